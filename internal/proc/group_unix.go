@@ -1,0 +1,112 @@
+//go:build unix
+
+package proc
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// killWait bounds the wait for a process that even SIGKILL does not end,
+// such as another user's, or one stuck on a dead file system.
+const killWait = 2 * time.Second
+
+func startGroup(cmd *exec.Cmd) (*Group, error) {
+	// Starting the supervisor first leaves one write between the fork and the guarantee.
+	if err := supervisor.ready(); err != nil {
+		return nil, err
+	}
+	// In a mere background group, a password prompt would stop the child for
+	// ever. In a session of its own, the prompt fails.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	group, err := Adopt(cmd.Process.Pid)
+	if err != nil {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+	}
+	return group, err
+}
+
+// members are a leader's group, and the groups that its descendants were seen in.
+type members struct {
+	mu     sync.Mutex
+	groups []int
+}
+
+func enlist(pid int) (*members, error) {
+	// To kill(2), group 0 is our own and group 1 is every process.
+	if pid <= 1 || pid == syscall.Getpgrp() {
+		return nil, fmt.Errorf("process %d does not lead a separate group", pid)
+	}
+	if group, err := syscall.Getpgid(pid); err == nil && group != pid {
+		return nil, fmt.Errorf("process %d does not lead its group", pid)
+	}
+	return &members{groups: []int{pid}}, supervisor.watch(pid)
+}
+
+func (m *members) dismiss() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	supervisor.forget(m.groups)
+	m.groups = nil
+}
+
+func (m *members) end(grace time.Duration, ask bool) {
+	alive := m.survey()
+	if alive && ask {
+		m.signal(syscall.SIGTERM)
+		m.signal(syscall.SIGCONT) // a stopped process cannot act on SIGTERM
+	}
+	deadline := time.Now().Add(grace)
+	for pause := time.Millisecond; alive && time.Since(deadline) < killWait; pause = min(2*pause, 50*time.Millisecond) {
+		if left := time.Until(deadline); left > 0 {
+			pause = min(pause, left)
+		} else {
+			m.signal(syscall.SIGKILL)
+		}
+		time.Sleep(pause)
+		alive = m.survey()
+	}
+	// A survey misses a process that forks and exits while the table is read.
+	m.signal(syscall.SIGKILL)
+}
+
+func (m *members) signal(sig syscall.Signal) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, group := range m.groups {
+		_ = syscall.Kill(-group, sig) // it may have gone already
+	}
+}
+
+// survey adds the groups that descendants have moved to, as the commands of
+// agent CLIs do, and reports whether any member still runs.
+func (m *members) survey() (alive bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	table := processes()
+	family := map[int]bool{}
+	for known := -1; known < len(family); {
+		known = len(family)
+		for _, p := range table {
+			listed := slices.Contains(m.groups, p.group)
+			if !listed && !family[p.parent] && !slices.Contains(m.groups, p.session) {
+				continue
+			}
+			family[p.pid] = true
+			alive = alive || !p.zombie
+			if !listed && p.group > 1 && p.group != syscall.Getpgrp() {
+				m.groups = append(m.groups, p.group)
+				_ = supervisor.watch(p.group) // it is about to be ended either way
+			}
+		}
+	}
+	return alive
+}
