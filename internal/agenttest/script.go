@@ -1,0 +1,83 @@
+package agenttest
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Script plays the model: given a conversation so far, it returns the next step.
+// It is called from several goroutines when several CLIs run, and it may block.
+type Script func(Conversation) Step
+
+// Conversation is what a CLI has shown its model so far.
+type Conversation struct {
+	CLI     CLI
+	Prompt  string   // what preceded the model's first step: the prompt, and any briefing
+	Results []string // for each step so far, what followed it: the result, and any hook's context
+	Tools   []string // the names of the tools on offer
+}
+
+// Step is a tool call or, when Tool is empty, the final text of a turn.
+type Step struct {
+	Text string
+	Tool string
+	Args any // marshalled as JSON; for Codex's apply_patch, the patch
+
+	namespace string // Codex keeps an MCP server's name apart from its tool's
+}
+
+// Say ends the turn.
+func Say(text string) Step { return Step{Text: text} }
+
+// Next returns the first of the steps that has not been taken, and then ends the turn.
+func (c Conversation) Next(steps ...Step) Step {
+	if len(c.Results) < len(steps) {
+		return steps[len(c.Results)]
+	}
+	return Say("done")
+}
+
+// Read reads a file. Most CLIs refuse to overwrite a file that the model has not read.
+func (c Conversation) Read(path string) Step {
+	switch c.CLI {
+	case Claude:
+		return Step{Tool: "Read", Args: map[string]string{"file_path": path}}
+	case Gemini:
+		return Step{Tool: "read_file", Args: map[string]string{"file_path": path}}
+	case Opencode:
+		return Step{Tool: "read", Args: map[string]string{"filePath": path}}
+	}
+	return c.Shell("cat '" + strings.ReplaceAll(path, "'", `'\''`) + "'")
+}
+
+// Write creates or replaces a file, with the CLI's own editing tool.
+func (c Conversation) Write(path, content string) Step {
+	switch c.CLI {
+	case Claude:
+		return Step{Tool: "Write", Args: map[string]string{"file_path": path, "content": content}}
+	case Gemini:
+		return Step{Tool: "write_file", Args: map[string]string{"file_path": path, "content": content}}
+	case Opencode:
+		return Step{Tool: "write", Args: map[string]string{"filePath": path, "content": content}}
+	}
+	added := strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
+	return Step{Tool: "apply_patch", Args: fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", path, added)}
+}
+
+// Shell runs a command line.
+func (c Conversation) Shell(command string) Step {
+	if c.CLI == Codex {
+		return Step{Tool: "exec_command", Args: map[string]string{"cmd": command}}
+	}
+	tool := map[CLI]string{Claude: "Bash", Gemini: "run_shell_command", Opencode: "bash"}[c.CLI]
+	return Step{Tool: tool, Args: map[string]string{"command": command, "description": "Run a command"}}
+}
+
+// Castellan calls a tool, such as castellan_claim_zone, of the MCP server named castellan.
+func (c Conversation) Castellan(tool string, args any) Step {
+	if c.CLI == Codex {
+		return Step{Tool: tool, Args: args, namespace: "mcp__castellan"}
+	}
+	prefix := map[CLI]string{Claude: "mcp__castellan__", Gemini: "mcp_castellan_", Opencode: "castellan_"}[c.CLI]
+	return Step{Tool: prefix + tool, Args: args}
+}
