@@ -1,0 +1,77 @@
+// Package search ranks tools and notes against a query, by bleve's BM25. It does no I/O.
+package search
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Doc is a tool or a note, as text of three strengths.
+type Doc struct {
+	Name    string // identifiers, such as "azure acr_registry_list"
+	Summary string // what it says of itself
+	Body    string // weaker text: argument names and descriptions, keywords
+}
+
+// Hit is a document that matches a query.
+type Hit struct {
+	Doc   int
+	Score float64
+}
+
+// Index is a fixed set of documents, held in memory. It is safe for concurrent use.
+type Index struct {
+	stats stats
+	terms map[string]*term
+	// vocabulary is every term, each between line breaks, so that one scan finds those that contain a string.
+	vocabulary string
+}
+
+// New indexes docs. A hit names a document by its position among them.
+func New(docs []Doc) *Index {
+	var ix Index
+	var a analyser
+	for doc := range docs {
+		length := a.analyse(docs[doc])
+		ix.stats.add(length, 1)
+		for _, t := range a.found {
+			if len(t.blocks) == 0 || t.blocks[len(t.blocks)-1].Number != doc/blockDocs {
+				t.blocks = append(t.blocks, Block{Number: doc / blockDocs})
+			}
+			last := &t.blocks[len(t.blocks)-1]
+			last.Data = t.appendPostings(last.Data, doc, length)
+		}
+	}
+	ix.terms = a.terms
+	ix.vocabulary = "\n" + strings.Join(slices.Sorted(maps.Keys(a.terms)), "\n") + "\n"
+	return &ix
+}
+
+// Search returns at most limit of the documents that match query and that keep accepts, best first.
+// Equal scores keep the documents' order. keep may be nil.
+func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit {
+	r := rank(query, ix, ix.stats)
+	defer r.release()
+	hits, _ := r.best(limit, keep)
+	return hits
+}
+
+func (ix *Index) postings(term string) []Block {
+	if t := ix.terms[term]; t != nil {
+		return t.blocks
+	}
+	return nil
+}
+
+func (ix *Index) complete(partial string) (terms []string) {
+	for at := 0; ; {
+		i := strings.Index(ix.vocabulary[at:], partial)
+		if i < 0 {
+			return terms
+		}
+		start := strings.LastIndexByte(ix.vocabulary[:at+i], '\n') + 1
+		at = start + strings.IndexByte(ix.vocabulary[start:], '\n')
+		terms = append(terms, ix.vocabulary[start:at])
+	}
+}
