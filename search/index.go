@@ -4,7 +4,6 @@ package search
 import (
 	"maps"
 	"slices"
-	"strings"
 )
 
 // Doc is a tool or a note, as text of three strengths.
@@ -22,10 +21,9 @@ type Hit struct {
 
 // Index is a fixed set of documents, held in memory. It is safe for concurrent use.
 type Index struct {
-	stats stats
-	terms map[string]*term
-	// vocabulary is every term, each between line breaks, so that one scan finds those that contain a string.
-	vocabulary string
+	stats      stats
+	terms      map[string]*term
+	vocabulary vocabulary
 }
 
 // New indexes docs. A hit names a document by its position among them.
@@ -44,7 +42,7 @@ func New(docs []Doc) *Index {
 		}
 	}
 	ix.terms = a.terms
-	ix.vocabulary = "\n" + strings.Join(slices.Sorted(maps.Keys(a.terms)), "\n") + "\n"
+	ix.vocabulary = newVocabulary(slices.Sorted(maps.Keys(a.terms)))
 	return &ix
 }
 
@@ -64,14 +62,4 @@ func (ix *Index) postings(term string) []Block {
 	return nil
 }
 
-func (ix *Index) complete(partial string) (terms []string) {
-	for at := 0; ; {
-		i := strings.Index(ix.vocabulary[at:], partial)
-		if i < 0 {
-			return terms
-		}
-		start := strings.LastIndexByte(ix.vocabulary[:at+i], '\n') + 1
-		at = start + strings.IndexByte(ix.vocabulary[start:], '\n')
-		terms = append(terms, ix.vocabulary[start:at])
-	}
-}
+func (ix *Index) complete(partial string) []string { return ix.vocabulary.containing(partial) }

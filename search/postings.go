@@ -55,3 +55,28 @@ func (s *stats) add(length [fields]int, sign int) {
 		s.words[field] += sign * min(n, maxLength)
 	}
 }
+
+func (s *stats) merge(delta stats) {
+	s.docs += delta.docs
+	for field, n := range delta.words {
+		s.words[field] += n
+	}
+}
+
+const statsSize = 8 * (1 + fields)
+
+func (s *stats) appendTo(data []byte) []byte {
+	data = binary.LittleEndian.AppendUint64(data, uint64(s.docs))
+	for _, n := range s.words {
+		data = binary.LittleEndian.AppendUint64(data, uint64(n))
+	}
+	return data
+}
+
+func readStats(data []byte) stats {
+	s := stats{docs: int(binary.LittleEndian.Uint64(data))}
+	for field := range s.words {
+		s.words[field] = int(binary.LittleEndian.Uint64(data[8*(1+field):]))
+	}
+	return s
+}
