@@ -1,0 +1,69 @@
+package field
+
+import (
+	"fmt"
+	"hash/fnv"
+	"time"
+)
+
+// Outcome says how a piece of work ended.
+type Outcome string
+
+// The outcomes of a claim. An edge follows Done or Failed.
+const (
+	Done      Outcome = "done"
+	Failed    Outcome = "failed"
+	HandedOff Outcome = "handoff"
+)
+
+// A Node is a worker, as far as scheduling knows it: what wakes it, and how often.
+type Node struct {
+	Name      string
+	Scope     Scope
+	Signal    string
+	Threshold float64
+	Quorum    int
+	Parallel  int
+	Cooldown  time.Duration // between the end of a wake and the next on that zone
+	Paused    bool
+}
+
+// An Edge deposits a signal on the zone where a node's wake has ended.
+type Edge struct {
+	From   string
+	On     Outcome
+	Signal string
+}
+
+// A Topology is the workers of a workspace, their edges, and how signals fade.
+type Topology struct {
+	Nodes     []Node
+	Edges     []Edge
+	HalfLives map[string]HalfLife
+}
+
+// HalfLife returns the half-life of a signal.
+func (t Topology) HalfLife(signal string) HalfLife {
+	if h, ok := t.HalfLives[signal]; ok {
+		return h
+	}
+	return DefaultHalfLife(signal)
+}
+
+// Watchers returns the names of the nodes that a signal can wake.
+func (t Topology) Watchers(signal string) []string {
+	var names []string
+	for _, n := range t.Nodes {
+		if n.Signal == signal {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// Version names the content of t: it changes when anything in t does.
+func (t Topology) Version() string {
+	h := fnv.New32a()
+	fmt.Fprint(h, t) // fmt sorts a map's keys
+	return fmt.Sprintf("%08x", h.Sum32())
+}

@@ -1,0 +1,106 @@
+// Package governance decides whether a call may run. It does no I/O, and time is passed in.
+package governance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"castellan/field"
+)
+
+// Effect says what a tool can do to shared state.
+type Effect int
+
+// The effects.
+const (
+	Read Effect = iota
+	Write
+)
+
+// A Request is what governance knows of a call.
+type Request struct {
+	Tools  []string // every name that the tool answers to
+	Effect Effect
+	Agent  string
+	Source string
+	Zones  []field.Scope
+	Amount float64
+}
+
+// A Policy is an ordered list of rules. The first match decides, and no match allows.
+type Policy struct {
+	Rules    []Rule
+	ReadOnly bool
+}
+
+// A Verdict is the answer to a request.
+type Verdict struct {
+	Denied string // why not; empty if allowed
+	Rated  []Rule // the rules whose rates the call must be charged to
+}
+
+// Decide judges each zone of the request on its own, and allows the call if all pass.
+func (p Policy) Decide(req Request) Verdict {
+	if p.ReadOnly && req.Effect == Write {
+		return Verdict{Denied: "this server is read-only"}
+	}
+	var v Verdict
+	zones := req.Zones
+	if len(zones) == 0 {
+		zones = []field.Scope{{}}
+	}
+	for _, zone := range zones {
+		for i, r := range p.Rules {
+			if !r.matches(req, zone) {
+				continue
+			}
+			if why := r.refuses(req); why != "" {
+				return Verdict{Denied: fmt.Sprintf("policy rule %d: %s", i+1, why)}
+			}
+			if r.Rate.Calls > 0 && !slices.Contains(v.Rated, r) {
+				v.Rated = append(v.Rated, r)
+			}
+			// Allowing part of a zone says nothing of the rest.
+			if r.Scope.Contains(zone) {
+				break
+			}
+		}
+	}
+	return v
+}
+
+func (r Rule) matches(req Request, zone field.Scope) bool {
+	switch {
+	case !slices.ContainsFunc(req.Tools, r.Tool.matches), !r.Agent.matches(req.Agent), !r.Source.matches(req.Source):
+		return false
+	case r.Zone == "":
+		return true
+	case zone.Base == "":
+		return false
+	case req.Effect == Read:
+		// A zone rule guards against writes, unless it names the reading tool outright.
+		return slices.Contains(req.Tools, string(r.Tool)) && r.Scope.Contains(zone)
+	}
+	return r.Scope.Overlaps(zone)
+}
+
+func (r Rule) refuses(req Request) string {
+	switch {
+	case r.Action == Deny:
+		return cmp.Or(r.Reason, "denied")
+	case r.MaxAmount > 0 && req.Amount > r.MaxAmount:
+		over := fmt.Sprintf("amount %v is above max_amount %v", req.Amount, r.MaxAmount)
+		if r.Reason != "" {
+			over += " (" + r.Reason + ")"
+		}
+		return over
+	}
+	return ""
+}
+
+func (g Glob) matches(name string) bool {
+	return g == "" || doublestar.MatchUnvalidated(flat(string(g)), flat(name))
+}

@@ -1,0 +1,81 @@
+// Package ipc lets processes notice each other through files, with no daemon and no polling.
+package ipc
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// A Pulse wakes every goroutine that is waiting on it. The zero Pulse is ready.
+type Pulse struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Next returns a channel that the next Fire closes.
+func (p *Pulse) Next() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.next == nil {
+		p.next = make(chan struct{})
+	}
+	return p.next
+}
+
+// Fire wakes all who took a channel before it.
+func (p *Pulse) Fire() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.next != nil {
+		close(p.next)
+		p.next = nil
+	}
+}
+
+// A Bell is a file that one process writes to wake others.
+type Bell struct {
+	file *os.File
+}
+
+// OpenBell opens the bell at path, and creates it if need be.
+func OpenBell(path string) (*Bell, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	return &Bell{file}, err
+}
+
+// Ring wakes every process that listens. It overwrites one byte, so the file never grows.
+func (b *Bell) Ring() error {
+	_, err := b.file.WriteAt([]byte{'\n'}, 0)
+	return err
+}
+
+// Close releases the file.
+func (b *Bell) Close() error { return b.file.Close() }
+
+// Listen fires pulse on each change to one of the paths, each a file or a
+// folder of files, until stop is called.
+func Listen(pulse *Pulse, paths ...string) (stop func(), err error) {
+	w, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, fmt.Errorf("watch for changes: %w", err)
+	}
+	for _, path := range paths {
+		if err := w.Add(path); err != nil {
+			w.Close()
+			return nil, fmt.Errorf("watch %s: %w", path, err)
+		}
+	}
+	go func() {
+		for open := true; open; pulse.Fire() {
+			select {
+			case _, open = <-w.Events:
+			case _, open = <-w.Errors: // such as an overflow, which also means that something changed
+			}
+		}
+	}()
+	// Closing a watch takes the kernel several milliseconds, which no caller needs to wait for.
+	return func() { go w.Close() }, nil
+}

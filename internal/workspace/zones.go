@@ -1,0 +1,112 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"castellan/field"
+)
+
+// Zone returns the one name of a zone, however it is spelt: from the top, or by
+// its absolute path in any worktree. With a nil workspace it goes by spelling alone.
+func (w *Workspace) Zone(spelt string) (string, error) {
+	if w == nil {
+		return field.Clean(spelt)
+	}
+	if path := strings.ReplaceAll(strings.TrimSpace(spelt), `\`, "/"); filepath.IsAbs(path) && len(path) <= 4*field.MaxZone {
+		var ok bool
+		if spelt, ok = w.fromTop(filepath.Clean(path)); !ok {
+			return "", fmt.Errorf("%q lies outside the workspace at %s", path, w.Checkout)
+		}
+	}
+	zone, err := field.Clean(spelt)
+	if err == nil && w.ignoresCase() {
+		zone = spellAsOnDisk(w.Checkout, zone)
+	}
+	return zone, err
+}
+
+// Scope is Zone for a name that may also be a glob.
+func (w *Workspace) Scope(spelt string) (field.Scope, error) {
+	zone, err := w.Zone(spelt)
+	if err != nil {
+		return field.Scope{}, err
+	}
+	return field.ParseScope(zone, w.Kind)
+}
+
+// Kind says what a zone is in this checkout.
+func (w *Workspace) Kind(zone string) field.Kind {
+	if w == nil {
+		return field.Missing
+	}
+	switch info, err := os.Stat(filepath.Join(w.Checkout, zone)); {
+	case err != nil:
+		return field.Missing
+	case info.IsDir():
+		return field.Folder
+	}
+	return field.File
+}
+
+// fromTop returns an absolute path from the top of the worktree that holds it.
+// Worktrees can nest, so the nearest top above the path is the one.
+func (w *Workspace) fromTop(path string) (string, bool) {
+	for top := path; ; top = filepath.Dir(top) {
+		if w.isTop(top) {
+			rel, err := filepath.Rel(top, path)
+			return rel, err == nil
+		}
+		if top == filepath.Dir(top) {
+			return "", false
+		}
+	}
+}
+
+// isTop compares files and not names, which links and letter case can make differ.
+func (w *Workspace) isTop(dir string) bool {
+	var other Workspace
+	if w.GitDir != "" && other.findGit(dir) {
+		return sameFile(other.GitDir, w.GitDir)
+	}
+	return sameFile(dir, w.Checkout)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// ignoresCase reports whether the file system finds dir under other letter case.
+func ignoresCase(dir string) bool {
+	for name := filepath.Base(dir); dir != filepath.Dir(dir); name = filepath.Base(dir) {
+		other := strings.ToUpper(name)
+		if other == name {
+			other = strings.ToLower(name)
+		}
+		if other != name {
+			return sameFile(dir, filepath.Join(filepath.Dir(dir), other))
+		}
+		dir = filepath.Dir(dir)
+	}
+	return false
+}
+
+// spellAsOnDisk gives each part of zone that exists the letter case that it has on disk.
+func spellAsOnDisk(dir, zone string) string {
+	parts := strings.Split(zone, "/")
+	for i, part := range parts {
+		entries, _ := os.ReadDir(dir)
+		at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), part) })
+		if at < 0 {
+			break
+		}
+		parts[i] = entries[at].Name()
+		dir = filepath.Join(dir, parts[i])
+	}
+	return strings.Join(parts, "/")
+}
