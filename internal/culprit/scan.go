@@ -1,0 +1,258 @@
+package culprit
+
+import (
+	"slices"
+	"strings"
+)
+
+// scanner reads output a line at a time. Finding `path:line` is the same for
+// every tool. What differs is which parts of the output tell of a failure, and
+// each tool has a method that follows that.
+type scanner struct {
+	mentions []mention
+	// The line being read: its number, its text, and that without the indent.
+	n             int
+	line, trimmed string
+
+	report *report
+	quote  int // how many more lines belong to the report's cause
+	dirs   []string
+
+	pkg      *goPackage
+	pkgStart int
+	goTests  map[string]*report
+
+	pytestSection string
+	captured      bool // within what a pytest test printed
+	traceback     bool
+	quietBelow    int // lines indented deeper than this are a passing suite's, or a log's; -1 for none
+	rustWarning   bool
+}
+
+func scan(lines []string) []mention {
+	s := &scanner{report: &report{}, pkg: &goPackage{}, goTests: map[string]*report{}, quietBelow: -1, dirs: []string{""}}
+	for s.n, s.line = range lines {
+		s.trimmed = s.line[indent(s.line):]
+		// Each method reports whether it has dealt with the whole line.
+		if s.line == "" || s.goTest() || s.jest() || s.python() || s.rust() || s.make() {
+			continue
+		}
+		s.anyTool()
+	}
+	return s.mentions
+}
+
+// begin starts a report at this line, whose cause goes on for at most so many more.
+// All that a Go test prints stays in that test's report.
+func (s *scanner) begin(more int) {
+	if s.report.goTest == "" {
+		s.report = &report{}
+	}
+	s.report.add(s.n)
+	s.quote = more
+}
+
+func (s *scanner) mention(head string, weak bool) {
+	s.mentions = append(s.mentions, mention{line: s.n, head: head, weak: weak, dir: s.dirs[len(s.dirs)-1], report: s.report, pkg: s.pkg})
+}
+
+func (s *scanner) anyTool() {
+	ends := places(s.trimmed)
+	word, _, _ := strings.Cut(s.trimmed, " ")
+	switch word = strings.TrimSuffix(word, ":"); {
+	case len(ends) > 0:
+		s.quote = 0
+	case s.quote > 0:
+		s.quote--
+		s.report.add(s.n)
+	case s.pytestSection == "" && (strings.HasSuffix(word, "Error") || strings.HasSuffix(word, "Exception")):
+		s.begin(0)
+	}
+	for i, end := range ends {
+		head, rest := s.trimmed[:end], s.trimmed[end+1:]
+		message := strings.TrimLeft(rest, "0123456789:,) -")
+		afterLine := strings.TrimLeft(rest, "0123456789")
+		hasColumn := len(afterLine) > 1 && isDigit(afterLine[1]) && afterLine[0] != ' '
+		if i == 0 && hasColumn && s.line == s.trimmed && s.report.goTest == "" {
+			s.report = &report{} // a compiler's message is a story by itself
+		}
+		kind, _, _ := strings.Cut(message, ":")
+		// A log line with its time and source, unlike t.Error's, starts with something else.
+		logged := strings.HasSuffix(head, ".go") && !hasColumn && isDigit(head[0]) && strings.Contains(head, " ")
+		s.mention(head, logged || hasAnyPrefix(kind, "warning", "note", "Warning") || strings.HasSuffix(kind, "Warning") ||
+			hasAnyPrefix(head, "In file included from ", "from "))
+		s.mentions[len(s.mentions)-1].compiled = hasColumn
+	}
+}
+
+func (s *scanner) goTest() bool {
+	if !hasAnyPrefix(s.trimmed, "=== ", "--- ", "ok  \t", "FAIL\t", "panic: ", "fatal error: ") {
+		return false
+	}
+	words := append(strings.Fields(s.trimmed), "", "")
+	test := func() *report {
+		if s.goTests[words[2]] == nil {
+			s.goTests[words[2]] = &report{goTest: words[2]}
+		}
+		return s.goTests[words[2]]
+	}
+	switch words[0] {
+	case "panic:", "fatal":
+		s.begin(0)
+		return true
+	case "ok", "FAIL":
+		s.pkg.path, s.pkg.passed = words[1], words[0] == "ok"
+		s.blameGoTests()
+		if s.report = (&report{}); !s.pkg.passed && !strings.HasSuffix(s.line, " failed]") { // "[build failed]" has its own lines
+			for line := max(s.pkgStart, s.n-4); line < s.n; line++ {
+				s.report.add(line)
+			}
+			s.mention("", false)
+		}
+		s.report, s.pkg, s.goTests = &report{}, &goPackage{}, map[string]*report{}
+		s.pkgStart = s.n + 1
+		return true
+	}
+	switch words[0] + " " + words[1] {
+	case "=== RUN", "=== CONT", "=== NAME":
+		s.report = test()
+	case "--- FAIL:":
+		s.report = test()
+		s.report.failed = true
+		s.report.add(s.n)
+	case "--- PASS:", "--- SKIP:":
+		test().passed = true
+		s.report = &report{}
+	default:
+		return false
+	}
+	return true
+}
+
+// blameGoTests adds a verdict for each failed test of the package, for when its own lines name no file.
+func (s *scanner) blameGoTests() {
+	first := len(s.mentions)
+	for name, test := range s.goTests {
+		if test.failed {
+			s.mentions = append(s.mentions, mention{line: test.cause[0], report: test, pkg: s.pkg})
+		}
+		// A subtest's failure explains its parents'.
+		if slash := strings.LastIndexByte(name, '/'); test.failed && slash >= 0 && s.goTests[name[:slash]] != nil {
+			s.goTests[name[:slash]].explained = true
+		}
+	}
+	slices.SortFunc(s.mentions[first:], func(a, b mention) int { return a.line - b.line })
+}
+
+func (s *scanner) jest() bool {
+	if s.quietBelow >= 0 && indent(s.line) > s.quietBelow {
+		return true
+	}
+	s.quietBelow = -1
+	switch {
+	case strings.HasPrefix(s.trimmed, "PASS "), strings.HasPrefix(s.trimmed, "console.") && !strings.ContainsAny(s.trimmed, " ("):
+		s.quietBelow = indent(s.line)
+	case strings.HasPrefix(s.trimmed, "● "):
+		s.begin(4)
+	case strings.HasPrefix(s.trimmed, "FAIL "):
+		s.blameSuite(" (", " > ", " [")
+	default:
+		return false
+	}
+	return true
+}
+
+// blameSuite takes the path between a line's first word and the first of the ends.
+func (s *scanner) blameSuite(ends ...string) {
+	head := s.trimmed
+	for _, end := range ends {
+		if i := strings.Index(head, end); i > 0 && endsLikeFile(head[:i]) {
+			head = head[:i]
+		}
+	}
+	if s.report.goTest == "" {
+		s.report = &report{}
+	}
+	s.mention(head, false)
+}
+
+func (s *scanner) python() bool {
+	switch {
+	case strings.HasPrefix(s.line, "=") && strings.HasSuffix(s.line, "="):
+		s.pytestSection, s.captured = "", false
+		for _, section := range []string{"FAILURES", "ERRORS", "PASSES", "XFAILURES", "warnings summary", "short test summary"} {
+			if strings.HasPrefix(strings.TrimLeft(s.line, "= "), section) {
+				s.pytestSection = section
+			}
+		}
+		return s.pytestSection != ""
+	case s.pytestSection == "short test summary":
+		if hasAnyPrefix(s.line, "FAILED ", "ERROR ") {
+			s.blameSuite("::", " - ")
+		} else if strings.Contains(s.line, " in ") && isDigit(s.line[0]) { // with -q, the totals have no rule
+			s.pytestSection = ""
+		}
+	case s.pytestSection == "":
+		return s.pythonTraceback()
+	case s.pytestSection != "FAILURES" && s.pytestSection != "ERRORS":
+	case strings.HasPrefix(s.line, "_") && strings.HasSuffix(s.line, "_") && !strings.HasPrefix(s.line, "_ _ "):
+		s.captured = false
+		s.begin(0)
+	case s.captured || strings.HasPrefix(s.line, "-") && strings.Contains(s.line, "- Captured "):
+		s.captured = true
+	case strings.HasPrefix(s.line, "E "):
+		s.report.add(s.n)
+		return !strings.Contains(s.line, `File "`) // a syntax error's place
+	default:
+		return hasAnyPrefix(s.line, "    ", ">") // the test's source
+	}
+	return true
+}
+
+// pythonTraceback follows a traceback to its last line, which holds the cause.
+func (s *scanner) pythonTraceback() bool {
+	switch {
+	case strings.HasPrefix(s.line, "Traceback (most recent call last)"):
+		s.begin(0)
+		s.traceback = true
+	case s.traceback && s.line == s.trimmed:
+		s.report.add(s.n)
+		s.traceback = false
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *scanner) rust() bool {
+	weak := s.rustWarning
+	switch {
+	case hasAnyPrefix(s.line, "error: ", "error[", "warning: ", "warning[", "note: ", "help: "):
+		s.begin(0)
+		s.rustWarning = !strings.HasPrefix(s.line, "error")
+		return false
+	case strings.HasPrefix(s.line, "thread '") && strings.Contains(s.line, " panicked at "):
+		s.begin(3)
+		weak = false
+	case strings.HasPrefix(s.trimmed, "at ./"):
+		weak = true // a backtrace's path, from a crate's folder that the output does not name
+	case !hasAnyPrefix(s.trimmed, "--> ", "::: "):
+		return false
+	}
+	for _, end := range places(s.trimmed) {
+		s.mention(s.trimmed[:end], weak)
+	}
+	return true
+}
+
+func (s *scanner) make() bool {
+	if !hasAnyPrefix(s.line, "make: ", "make[", "gmake: ", "gmake[") {
+		return false
+	}
+	if _, dir, ok := strings.Cut(s.line, ": Entering directory "); ok {
+		s.dirs = append(s.dirs, strings.Trim(dir, "`'"))
+	} else if strings.Contains(s.line, ": Leaving directory ") && len(s.dirs) > 1 {
+		s.dirs = s.dirs[:len(s.dirs)-1]
+	}
+	return true // "*** [Makefile:2: all] Error 1" only says which recipe ran
+}
