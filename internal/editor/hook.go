@@ -1,0 +1,3 @@
+package editor
+
+const claimTool = "castellan_claim_zone"

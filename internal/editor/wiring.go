@@ -1,0 +1,148 @@
+package editor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"castellan/internal/jsonc"
+)
+
+// A Change is what wiring, or unwiring, does to one file.
+type Change struct {
+	Host   string `json:"host"`
+	File   string `json:"file"`  // from the top of the checkout
+	Holds  string `json:"holds"` // "server", "hooks" or "server and hooks"
+	Action Action `json:"action"`
+	Error  string `json:"error,omitzero"`
+
+	path    string
+	content []byte
+}
+
+// Action is what happens to a file.
+type Action string
+
+// The actions. A file that is skipped has a fault, and is left alone.
+const (
+	Create    Action = "create"
+	Update    Action = "update"
+	Delete    Action = "delete"
+	Unchanged Action = "unchanged"
+	Skip      Action = "skip"
+)
+
+// settingsFile is one of a host's files, in whichever syntax.
+type settingsFile interface {
+	Bytes() []byte
+	Changed() bool
+}
+
+// Plan works out how to wire the host into a checkout, or to remove the wiring. It writes nothing.
+func (h Host) Plan(checkout string, remove bool) []Change {
+	server := h.server.file(checkout)
+	files := []Change{{File: server, Holds: "server"}}
+	switch h.hooks.file {
+	case server:
+		files[0].Holds = "server and hooks"
+	case "":
+	default:
+		files = append(files, Change{File: h.hooks.file, Holds: "hooks"})
+	}
+	for i := range files {
+		c := &files[i]
+		c.Host, c.path = h.Name, filepath.Join(checkout, c.File)
+		f, err := h.edit(c.path, c.File == server, c.File == h.hooks.file, remove)
+		info, missing := os.Lstat(c.path)
+		switch {
+		case err != nil:
+			c.Action, c.Error = Skip, strings.ReplaceAll(err.Error(), c.path, c.File)
+		case !f.Changed():
+			c.Action = Unchanged
+		case missing != nil:
+			c.Action, c.content = Create, f.Bytes()
+		case info.Mode().IsRegular() && holdsNothing(f.Bytes()):
+			c.Action = Delete
+		default:
+			c.Action, c.content = Update, f.Bytes()
+		}
+	}
+	return files
+}
+
+func (h Host) edit(path string, server, hooks, remove bool) (settingsFile, error) {
+	if filepath.Ext(path) == ".toml" {
+		f, err := readTOML(path, h.server.table)
+		switch {
+		case err != nil:
+			return nil, err
+		case remove:
+			return f, f.remove()
+		}
+		return f, f.add(h.server.entry)
+	}
+	f, err := jsonc.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	if server && remove && f.Remove(h.server.table, program) {
+		removeIfEmpty(f, h.server.table)
+	}
+	// An entry that is there already may have been adjusted by its user, and stays.
+	if server && !remove && !f.Has(h.server.table, program) {
+		err = f.Set(h.server.entry, h.server.table, program)
+	}
+	if hooks && remove {
+		h.hooks.remove(f)
+	}
+	if hooks && !remove && err == nil {
+		err = h.hooks.add(f)
+	}
+	return f, err
+}
+
+// holdsNothing reports whether a file is left with no setting or comment of the user's.
+func holdsNothing(content []byte) bool {
+	return slices.Contains([]string{"", "{}", `{"version":1}`}, strings.Join(strings.Fields(string(content)), ""))
+}
+
+// removeIfEmpty removes an object or a list that holds nothing, not even a comment.
+func removeIfEmpty(f *jsonc.File, path ...string) {
+	if len(f.Keys(path...)) > 0 {
+		return
+	}
+	trial, err := jsonc.Parse(f.Path, f.Bytes())
+	if slashes := func(f *jsonc.File) int { return bytes.Count(f.Bytes(), []byte("/")) }; err == nil && trial.Remove(path...) && slashes(trial) == slashes(f) {
+		f.Remove(path...)
+	}
+}
+
+// Apply makes the change. If it cannot, the change becomes a skip that says why.
+func (c *Change) Apply() {
+	var err error
+	switch c.Action {
+	case Create, Update:
+		err = jsonc.WriteFile(c.path, c.content, 0o644)
+	case Delete:
+		err = os.Remove(c.path)
+		// Its folders go with it, unless they hold something else.
+		for dir, path := filepath.Dir(c.File), filepath.Dir(c.path); dir != "." && isRealDir(path) && os.Remove(path) == nil; {
+			dir, path = filepath.Dir(dir), filepath.Dir(path)
+		}
+	}
+	if err != nil {
+		if inner := errors.Unwrap(err); inner != nil {
+			err = inner
+		}
+		c.Action, c.Error = Skip, fmt.Sprintf("%s: %v", c.File, err)
+	}
+}
+
+func isRealDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
