@@ -41,7 +41,7 @@ func parse(payload string) (*document, error) {
 	}
 	payload = strings.TrimLeft(strings.TrimPrefix(payload, "\ufeff"), " \r\n")
 	d := new(document)
-	if !strings.HasPrefix(strings.TrimSpace(payload), "{") && !strings.HasPrefix(strings.TrimSpace(payload), "[") {
+	if start := strings.TrimSpace(payload); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
 		return d, d.readCSV(payload)
 	}
 	dec := jsontext.NewDecoder(strings.NewReader(payload))

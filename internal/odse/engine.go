@@ -82,10 +82,14 @@ func (t *table) locate(root *node) []*row {
 	}
 	rows := make([]*row, len(items))
 	for i, item := range items {
+		in := &row{table: t, node: item, index: i}
+		in.zoneName = in.text(zoneField)
 		if t.flatten != nil {
-			item = t.flatten(item)
+			if in.node = t.flatten(item); in.mentions(zoneField) {
+				in.zoneName = in.text(zoneField)
+			}
 		}
-		rows[i] = &row{table: t, node: item, index: i}
+		rows[i] = in
 	}
 	if t.has != "" && !slices.ContainsFunc(rows, func(in *row) bool { return in.mentions(t.has) }) {
 		return nil
@@ -134,8 +138,8 @@ func (t *table) convert(rows []*row, site *time.Location) ([]record, error) {
 		in.assetID = in.text(t.asset)
 	}
 	// Intervals and counters need each device's rows in order of time. Records keep the payload's order.
-	slices.SortStableFunc(rows, func(a, b *row) int {
-		return cmp.Or(strings.Compare(a.assetID, b.assetID), a.at.Compare(b.at))
+	slices.SortFunc(rows, func(a, b *row) int {
+		return cmp.Or(strings.Compare(a.assetID, b.assetID), a.at.Compare(b.at), a.index-b.index)
 	})
 	t.hours = t.interval(rows)
 

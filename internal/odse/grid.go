@@ -74,7 +74,7 @@ func eskomAMR() []shape {
 	return []shape{{
 		csv: true, time: "date | ReadingDate | timestamp | datetime", zone: southAfrica, asset: meterField,
 		read: func(in *row) record {
-			imported, exported := in.number("kWh_Import | import | Import_kWh"), in.number("kWh_Export | export | Export_kWh")
+			imported, exported := register(in, "kWh_Import | import | Import_kWh"), register(in, "kWh_Export | export | Export_kWh")
 			r := record{
 				KWh:           imported.minus(exported),
 				Direction:     "net",
@@ -93,6 +93,15 @@ func eskomAMR() []shape {
 			return r
 		},
 	}}
+}
+
+// register reads one of a meter's registers. A meter may lack one, but a blank in one that
+// it has would falsify the net energy.
+func register(in *row, names string) number {
+	if !in.mentions(names) {
+		return number{}
+	}
+	return in.required(names)
 }
 
 func billingStatus(in *row) string {

@@ -1,6 +1,7 @@
 package odse
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -78,6 +79,9 @@ const (
 func (r *record) conform() error {
 	if r.ErrorType == "" {
 		r.ErrorType = unknown
+	}
+	if !r.KWh.present && (r.ErrorType == normal || r.ErrorType == warning) {
+		return errors.New("a running device has no reading, and 0 kWh would be untrue")
 	}
 	if r.Direction != "net" {
 		r.KWh.value = max(r.KWh.value, 0)

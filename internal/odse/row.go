@@ -13,9 +13,10 @@ import (
 type row struct {
 	*table
 	moment
-	node    node
-	index   int // in the payload
-	assetID string
+	node     node
+	index    int // in the payload
+	assetID  string
+	zoneName string
 }
 
 // mentions reports whether the row has one of the fields, with a value or without.
@@ -67,7 +68,7 @@ func (in *row) number(names string) number {
 		}
 	}
 	v, err := strconv.ParseFloat(s, 64)
-	if err != nil || strings.Trim(s, "0123456789+-.eE") != "" || strings.Contains(s, "_") {
+	if err != nil || strings.Trim(s, "0123456789+-.eE") != "" {
 		in.fail(fmt.Errorf("%q is not a decimal number", s))
 	}
 	return some(v)

@@ -143,10 +143,11 @@ func solarEdge() []shape {
 		rows: "energy.values", time: "date",
 		readAll: func(in *row) []record {
 			// SolarEdge lists every period asked for, with null where it has no data.
-			if kWh := in.inUnit("value", "wh", "Wh"); kWh.present {
-				return []record{{KWh: kWh, ErrorType: normal}}
+			kWh := in.inUnit("value", "wh", "Wh")
+			if !kWh.present && in.mentions("value") {
+				return nil
 			}
-			return nil
+			return []record{{KWh: kWh, ErrorType: normal}}
 		},
 	}, {
 		rows: "power.values", time: "date", every: 15 * time.Minute,
@@ -158,7 +159,8 @@ func solarEdge() []shape {
 }
 
 func fronius() []shape {
-	status := states{normal: "0 1 2 3 4 5 6", standby: "7 8", fault: "9", offline: "10", warning: "11 12"}
+	// 0 to 6 are starting, 7 running, 8 standby, 9 bootloading, 10 error, 11 idle, 12 ready, 13 sleeping.
+	status := states{normal: "0 1 2 3 4 5 6 7", standby: "8 9 11 12 13", fault: "10"}
 	reply := func(has string, read func(*row) record) shape {
 		return shape{rows: ".", has: has, time: "Head.Timestamp", every: 5 * time.Minute, read: read}
 	}

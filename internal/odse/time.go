@@ -82,7 +82,7 @@ func (in *row) clock() (s, zone string) {
 	if i := strings.LastIndexAny(s, " ["); i > 0 && i+1 < len(s) && 'A' <= s[i+1] && s[i+1] <= 'Z' {
 		s, zone = strings.TrimSpace(s[:i]), strings.TrimSuffix(s[i+1:], "]")
 	}
-	return s, cmp.Or(zone, in.text(zoneField))
+	return s, cmp.Or(zone, in.zoneName)
 }
 
 // place reads m's wall clock in a zone, unless a change of the clocks skips or repeats it.
