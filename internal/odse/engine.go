@@ -34,7 +34,7 @@ const (
 )
 
 // convert reads payload by the first shape that fits it.
-func convert(shapes []shape, payload string, site *time.Location) ([]record, error) {
+func convert(shapes []shape, payload string, site *time.Location) ([]*record, error) {
 	doc, err := parse(payload)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (t *table) note(around *node) {
 	}
 }
 
-func (t *table) convert(rows []*row, site *time.Location) ([]record, error) {
+func (t *table) convert(rows []*row, site *time.Location) ([]*record, error) {
 	if len(rows) > maxRecords {
 		return nil, errTooLarge
 	}
@@ -154,8 +154,13 @@ func (t *table) convert(rows []*row, site *time.Location) ([]record, error) {
 		}
 		byRow[in.index] = records
 	}
-	records := slices.Concat(byRow...)
-	if !slices.ContainsFunc(records, func(r record) bool { return r.KWh.present }) {
+	records := make([]*record, 0, count)
+	for _, ofRow := range byRow {
+		for i := range ofRow {
+			records = append(records, &ofRow[i])
+		}
+	}
+	if !slices.ContainsFunc(records, func(r *record) bool { return r.KWh.present }) {
 		return nil, errors.New("no row has power or energy")
 	}
 	return records, nil
