@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A shape is one layout of a vendor's replies. Wherever it names a field, "a | b.c" means
@@ -34,7 +37,7 @@ const (
 )
 
 // convert reads payload by the first shape that fits it.
-func convert(shapes []shape, payload string, site *time.Location) ([]*record, error) {
+func convert(shapes []shape, payload string, site *time.Location) ([]jsontext.Value, error) {
 	doc, err := parse(payload)
 	if err != nil {
 		return nil, err
@@ -127,7 +130,7 @@ func (t *table) note(around *node) {
 	}
 }
 
-func (t *table) convert(rows []*row, site *time.Location) ([]*record, error) {
+func (t *table) convert(rows []*row, site *time.Location) ([]jsontext.Value, error) {
 	if len(rows) > maxRecords {
 		return nil, errTooLarge
 	}
@@ -143,27 +146,27 @@ func (t *table) convert(rows []*row, site *time.Location) ([]*record, error) {
 	})
 	t.hours = t.interval(rows)
 
-	byRow, count := make([][]record, len(rows)), 0
+	// A record is several times the size of its JSON, so each is encoded as soon as it is read.
+	byRow, count, measured := make([][]jsontext.Value, len(rows)), 0, false
 	for _, in := range rows {
 		records := in.records()
+		for i := range records {
+			encoded, err := json.Marshal(&records[i])
+			t.fail(err)
+			byRow[in.index] = append(byRow[in.index], encoded)
+			measured = measured || records[i].KWh.present
+		}
 		if count += len(records); count > maxRecords {
 			t.fail(errTooLarge)
 		}
 		if t.err != nil {
 			return nil, t.err
 		}
-		byRow[in.index] = records
 	}
-	records := make([]*record, 0, count)
-	for _, ofRow := range byRow {
-		for i := range ofRow {
-			records = append(records, &ofRow[i])
-		}
-	}
-	if !slices.ContainsFunc(records, func(r *record) bool { return r.KWh.present }) {
+	if !measured {
 		return nil, errors.New("no row has power or energy")
 	}
-	return records, nil
+	return slices.Concat(byRow...), nil
 }
 
 func (in *row) records() (records []record) {
