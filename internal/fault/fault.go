@@ -35,6 +35,8 @@ type Error struct {
 	Hint    string `json:"hint"`
 	// Current is the state that won a version conflict.
 	Current any `json:"current,omitzero"`
+
+	cause error
 }
 
 // New returns a failure whose message is formatted as by fmt.Sprintf.
@@ -50,6 +52,14 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	e.Hint = fmt.Sprintf(format, args...)
 	return e
 }
+
+// WithCause keeps err for errors.Is, and returns e.
+func (e *Error) WithCause(err error) *Error {
+	e.cause = err
+	return e
+}
+
+func (e *Error) Unwrap() error { return e.cause }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
 

@@ -1,0 +1,219 @@
+// Package board is the shared state's operations: the field's rules applied to
+// the store, one transaction each, and routing to a live run. It does not know
+// which database it has. Zones and names reach it already clean.
+package board
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"castellan/field"
+	"castellan/internal/fault"
+	"castellan/internal/live"
+	"castellan/internal/store"
+	"castellan/internal/workspace"
+)
+
+// A Board is one process's view of a workspace. It is safe for concurrent use.
+// The store is opened at the first call that needs it.
+type Board struct {
+	ws   *workspace.Workspace // nil if there is none
+	runs live.Finder
+
+	attached *attachment
+
+	mu      sync.Mutex
+	db      *store.DB
+	inRAM   bool
+	missing error // why there is no workspace
+	rules   rules
+	granted map[string]*holding // by agent: what this process has been granted
+}
+
+// New returns the board of a workspace.
+func New(ws *workspace.Workspace) *Board {
+	return &Board{ws: ws, runs: live.Finder{Workspace: ws}}
+}
+
+// Ephemeral returns a board that lives in memory and writes nothing.
+// It reads the settings of ws, which may be nil.
+func Ephemeral(ws *workspace.Workspace) *Board { return &Board{ws: ws, inRAM: true} }
+
+// Homeless returns a board for a process that found no workspace. Signals live
+// in memory, and whatever must be shared to mean anything fails with why.
+func Homeless(why error) *Board { return &Board{inRAM: true, missing: why} }
+
+// Workspace returns the board's workspace, or nil.
+func (b *Board) Workspace() *workspace.Workspace { return b.ws }
+
+// Persisted reports whether what is written here outlives the process.
+func (b *Board) Persisted() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !b.inRAM
+}
+
+// checkout names the caller's worktree in what is stored.
+func (b *Board) checkout() string {
+	if b.ws == nil {
+		return ""
+	}
+	return b.ws.Checkout
+}
+
+func (b *Board) open(ctx context.Context) (db *store.DB, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.db != nil {
+		return b.db, nil
+	}
+	if !b.inRAM {
+		if err := b.ws.MakeStore(); fault.Is(err, fault.NoWorkspace) {
+			b.inRAM, b.missing = true, err
+		} else if err != nil {
+			return nil, fault.As(err, fault.StoreUnavailable)
+		}
+	}
+	if b.inRAM {
+		b.db, err = store.OpenMemory(ctx)
+	} else {
+		b.db, err = store.OpenSQLite(ctx, b.ws.StoreDir)
+	}
+	return b.db, err
+}
+
+// shared returns the store for an operation that is pointless unless others see it.
+func (b *Board) shared(ctx context.Context) (*store.DB, error) {
+	db, err := b.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return db, b.missing
+}
+
+// Check examines the store, and describes it.
+func (b *Board) Check(ctx context.Context) (string, error) {
+	db, err := b.shared(ctx)
+	if err != nil {
+		return "", err
+	}
+	return db.Check(ctx)
+}
+
+// Changed returns a channel that closes at the next write by any process.
+// Take it before reading.
+func (b *Board) Changed(ctx context.Context) (<-chan struct{}, error) {
+	db, err := b.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return db.Changed(ctx)
+}
+
+// Close releases the store, and with it the claims that live as long as this process.
+func (b *Board) Close() error {
+	b.mu.Lock()
+	db := b.db
+	b.db = nil
+	b.mu.Unlock()
+	if db == nil {
+		return nil
+	}
+	return db.Close()
+}
+
+// A txn is a transaction, with the rules that hold during it.
+type txn struct {
+	*store.Tx
+	rules
+	db       *store.DB
+	checkout string
+	ranked   string // the signal that rank saw last
+}
+
+// do runs f in a transaction.
+func (b *Board) do(ctx context.Context, mode store.Mode, f func(*txn) error) error {
+	db, err := b.open(ctx)
+	if err != nil {
+		return err
+	}
+	// Governance lets little more than a release through when the settings cannot be read.
+	settings, _ := b.ws.Settings()
+	err = db.Do(ctx, mode, func(tx *store.Tx) error {
+		t := &txn{Tx: tx, rules: b.rulesFor(tx, settings), db: db, checkout: b.checkout()}
+		began := tx.Seq
+		if err := f(t); err != nil {
+			return err
+		}
+		if began/pruneEvery != tx.Seq/pruneEvery {
+			t.prune()
+		}
+		return nil
+	})
+	if errors.Is(err, store.ErrRemoved) {
+		_ = b.Close() // so that the next call opens what is there now
+	}
+	return err
+}
+
+// rules are the settings with the approved mutations made.
+type rules struct {
+	settings *workspace.Settings
+	mutated  int64
+	topology field.Topology
+}
+
+func (b *Board) rulesFor(tx *store.Tx, settings *workspace.Settings) rules {
+	if settings == nil {
+		return fallbackRules(tx)
+	}
+	b.mu.Lock()
+	r := b.rules
+	b.mu.Unlock()
+	if r.settings == settings && r.mutated == tx.Mutated {
+		return r
+	}
+	r = rules{settings, tx.Mutated, settings.Topology}
+	if tx.Mutated > 0 {
+		r.topology = mutate(r.topology, tx.ProposalsIn(approved))
+	}
+	if tx.Err() == nil {
+		b.mu.Lock()
+		b.rules = r
+		b.mu.Unlock()
+	}
+	return r
+}
+
+// fallbackRules stand in for settings that cannot be read. Signals keep the
+// half-lives that they have, so that a typo fades nothing.
+func fallbackRules(tx *store.Tx) rules {
+	r := rules{settings: workspace.Defaults(), topology: field.Topology{HalfLives: map[string]field.HalfLife{}}}
+	for _, s := range tx.Signals() {
+		r.topology.HalfLives[s.Name] = s.HalfLife
+	}
+	return r
+}
+
+// The store stays bounded because every so many writes, one of them also prunes.
+const (
+	pruneEvery = 1024
+	keyLife    = 24 * time.Hour
+)
+
+func (t *txn) prune() {
+	for _, s := range t.Signals() {
+		if h := t.topology.HalfLife(s.Name); h != field.Never {
+			t.rank(s.Name)
+			t.DeleteBelow(s.Name, t.floor(h), 2*pruneEvery)
+		}
+	}
+	t.PruneHistory(t.Now.Add(-keyLife))
+	t.PruneDebts()
+	t.PruneAgents(t.Now.Add(-keyLife))
+	t.reap(t.ClaimsNear(field.Top))
+}

@@ -1,0 +1,131 @@
+package board
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"castellan/internal/fault"
+	"castellan/internal/live"
+)
+
+// Sources: how a call came in.
+const (
+	SourceMCP      = "mcp"
+	SourceExternal = "external_mcp" // an unattached server, while a run is live
+	SourceAttach   = "mcp_attach"
+	SourceEpisode  = "episode"
+	SourceCLI      = "cli"
+	SourceHook     = "hook"
+)
+
+// An attachment ties a board to one run for good.
+type attachment struct {
+	run   *live.Run
+	ended func() <-chan struct{}
+}
+
+// Runs returns the live runs, newest first.
+func (b *Board) Runs() []*live.Run { return b.runs.Live() }
+
+// Attach ties the board, before its first use, to the live run with this id, or with "auto" to the newest.
+func (b *Board) Attach(id string) error {
+	runs := b.Runs()
+	i := slices.IndexFunc(runs, func(r *live.Run) bool { return id == "auto" || r.ID == id })
+	if i < 0 {
+		var ids []string
+		for _, r := range runs {
+			ids = append(ids, r.ID)
+		}
+		if len(ids) > 0 {
+			return fault.New(fault.AttachUnavailable, "no live run has the id %q", id).WithHint("Live now: %s.", strings.Join(ids, ", "))
+		}
+		return fault.New(fault.AttachUnavailable, "no run is live in this workspace").
+			WithHint("Start one with `castellan run --goal TEXT --mcp`, or leave out --attach.")
+	}
+	b.attached = &attachment{runs[i], sync.OnceValue(func() <-chan struct{} {
+		ended := make(chan struct{})
+		go func() {
+			if runs[i].Wait() == nil {
+				close(ended)
+			}
+		}()
+		return ended
+	})}
+	return nil
+}
+
+// ended closes when the attached run does. Without one it never closes.
+func (b *Board) ended() <-chan struct{} {
+	if b.attached == nil {
+		return nil
+	}
+	return b.attached.ended()
+}
+
+func (b *Board) lost() error {
+	return fault.New(fault.AttachLost, "run %s has ended", b.attached.run.ID).WithHint("Start the server again: without --attach, or on another run.")
+}
+
+// A Route is where one call goes: what its source is, and which run hears of it.
+type Route struct {
+	Source string
+	run    *live.Run
+	bound  bool // to that run, so that it must hear
+}
+
+// Route picks the route of a call that came in by way of source.
+func (b *Board) Route(source string) (Route, error) {
+	if b.attached != nil {
+		if source == SourceMCP {
+			source = SourceAttach
+		}
+		if !b.attached.run.Alive() {
+			return Route{Source: source}, b.lost()
+		}
+		return Route{source, b.attached.run, true}, nil
+	}
+	r := Route{Source: source}
+	if source == SourceHook { // runs see a hook's deposits in the store, and an editor must not wait on one
+		return r, nil
+	}
+	if runs := b.Runs(); len(runs) > 0 {
+		r.run = runs[0]
+		if source == SourceMCP {
+			r.Source = SourceExternal
+		}
+	}
+	return r, nil
+}
+
+// post does work, and tells the route's run of it before anyone is told that it is done.
+func (b *Board) post(ctx context.Context, r Route, work func() ([]live.Entry, error)) error {
+	if r.run != nil {
+		err := r.run.Post(ctx, work)
+		undone := errors.Is(err, live.ErrEnded) || errors.Is(err, live.ErrUnreached)
+		switch {
+		case r.bound && errors.Is(err, live.ErrEnded):
+			return b.lost()
+		case r.bound && undone:
+			return fault.As(err, fault.StoreUnavailable).WithHint("Nothing was stored. Try again.")
+		case r.bound && errors.Is(err, live.ErrUntold):
+			return fault.As(err, fault.StoreUnavailable).WithHint("The deposit is stored, so do not repeat it; the run's record will lack it.")
+		case errors.Is(err, live.ErrUntold):
+			return nil
+		case !undone:
+			return err
+		}
+	}
+	_, err := work()
+	return err
+}
+
+// Tell lets the run that a caller is bound to count calls that were not deposits.
+func (b *Board) Tell(ctx context.Context, r Route, entries []live.Entry) {
+	if r.bound && len(entries) > 0 {
+		// The calls have been served and traced, and stand whether or not the run counts them.
+		_ = r.run.Post(context.WithoutCancel(ctx), func() ([]live.Entry, error) { return entries, nil })
+	}
+}

@@ -1,0 +1,38 @@
+package ipc
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Patience is how long a process waits for a lock. Locks are held for
+// moments, so a longer wait means that the holder is suspended.
+const Patience = 10 * time.Second
+
+// Lock takes the file's exclusive lock, waiting in the kernel's queue and not by polling.
+func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(path)
+	unlock = func() { lock.Close() }
+	if got, err := lock.TryLock(); got || err != nil {
+		return unlock, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	got := make(chan error)
+	go func() {
+		select {
+		case got <- lock.Lock():
+		case <-ctx.Done():
+			unlock()
+		}
+	}()
+	select {
+	case err := <-got:
+		return unlock, err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("another process holds %s: %w", path, ctx.Err())
+	}
+}

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"castellan/field"
+)
+
+// A cell's rank orders it among the cells of its signal for all time, so the
+// strongest are read from an index however they have faded. Ranks hold only for
+// the half-life that they were made with, which signals records.
+const cellsSchema = `
+CREATE TABLE signals (
+	name      TEXT PRIMARY KEY,
+	half_life INTEGER NOT NULL,
+	cells     INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE cells (
+	zone     TEXT NOT NULL,
+	signal   TEXT NOT NULL,
+	rank     REAL NOT NULL,
+	seq      INTEGER NOT NULL,
+	strength REAL NOT NULL,
+	at       INTEGER NOT NULL,
+	since    INTEGER NOT NULL,
+	deposits INTEGER NOT NULL,
+	shares   BLOB NOT NULL,
+	note     TEXT NOT NULL,
+	PRIMARY KEY (zone, signal)
+) WITHOUT ROWID;
+CREATE INDEX cells_by_rank ON cells (signal, rank DESC);
+`
+
+const selectCells = `SELECT zone, signal, seq, strength, at, since, deposits, shares, note FROM cells `
+
+// scanCell leaves HalfLife for the caller, who knows the settings.
+func scanCell(r row) (c field.Cell, err error) {
+	var at, since int64
+	var shares []byte
+	if err := r.Scan(&c.Zone, &c.Signal, &c.Seq, &c.Strength, &at, &since, &c.Deposits, &shares, &c.Note); err != nil {
+		return c, err
+	}
+	c.At, c.Since = moment(at), moment(since)
+	c.Shares, err = decodeShares(shares)
+	return c, err
+}
+
+// A Signal is a name that has cells.
+type Signal struct {
+	Name     string
+	HalfLife field.HalfLife // that its cells are ranked by
+	Cells    int            // faded ones too, until they are pruned
+}
+
+func scanSignal(r row) (s Signal, err error) {
+	err = r.Scan(&s.Name, (*int64)(&s.HalfLife), &s.Cells)
+	return s, err
+}
+
+// Signals returns every signal that has cells.
+func (tx *Tx) Signals() []Signal {
+	return all(tx, scanSignal, `SELECT name, half_life, cells FROM signals ORDER BY name`)
+}
+
+// Signal returns one signal, if it has cells.
+func (tx *Tx) Signal(name string) (Signal, bool) {
+	return one(tx, scanSignal, `SELECT name, half_life, cells FROM signals WHERE name = ?1`, name)
+}
+
+// Rerank orders the cells of a signal by a new half-life.
+func (tx *Tx) Rerank(s Signal, h field.HalfLife) {
+	tx.exec(`UPDATE signals SET half_life = ?2 WHERE name = ?1`, s.Name, int64(h))
+	for _, c := range all(tx, scanCell, selectCells+`WHERE signal = ?1`, s.Name) {
+		tx.exec(`UPDATE cells SET rank = ?3 WHERE zone = ?1 AND signal = ?2`, c.Zone, c.Signal, c.Rank(h))
+	}
+}
+
+// Cell returns one cell, or else an empty one.
+func (tx *Tx) Cell(zone, signal string) field.Cell {
+	c, _ := one(tx, scanCell, selectCells+`WHERE zone = ?1 AND signal = ?2`, zone, signal)
+	c.Zone, c.Signal = zone, signal
+	return c
+}
+
+// CellsAt returns the cells of exactly this zone.
+func (tx *Tx) CellsAt(zone string) []field.Cell {
+	return all(tx, scanCell, selectCells+`WHERE zone = ?1`, zone)
+}
+
+// CellsUnder returns the cells of zone, and of the zones below it.
+func (tx *Tx) CellsUnder(zone string) []field.Cell {
+	if zone == field.Top {
+		return all(tx, scanCell, selectCells)
+	}
+	after, before := below(zone)
+	return append(tx.CellsAt(zone), all(tx, scanCell, selectCells+`WHERE zone > ?1 AND zone < ?2`, after, before)...)
+}
+
+// CellsAfter returns the cells that have had a deposit since the cursor.
+func (tx *Tx) CellsAfter(cursor int64) []field.Cell {
+	if tx.Seq-cursor > keptDeposits/10 { // a scan is then as quick, and the history may not reach
+		return all(tx, scanCell, selectCells+`WHERE seq > ?1`, cursor)
+	}
+	return all(tx, scanCell, selectCells+`WHERE (zone, signal) IN (SELECT zone, signal FROM deposits WHERE seq > ?1)`, cursor)
+}
+
+// Ranked returns the cells of a signal from the highest rank down to this one.
+func (tx *Tx) Ranked(signal string, lowest float64, limit int) []field.Cell {
+	return all(tx, scanCell, selectCells+`WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, zone LIMIT ?3`, signal, lowest, limit)
+}
+
+// CountBelow returns how many cells of a signal rank lower than this.
+func (tx *Tx) CountBelow(signal string, rank float64) int {
+	n, _ := one(tx, scalar[int], `SELECT count(*) FROM cells WHERE signal = ?1 AND rank < ?2`, signal, rank)
+	return n
+}
+
+// PutCell stores a cell. Its signal must be new, or ranked by the cell's half-life.
+func (tx *Tx) PutCell(c field.Cell) {
+	row := []any{c.Zone, c.Signal, c.Rank(c.HalfLife), c.Seq, c.Strength, nanos(c.At), nanos(c.Since), c.Deposits, encodeShares(c.Shares), c.Note}
+	if tx.exec(`UPDATE cells SET rank = ?3, seq = ?4, strength = ?5, at = ?6, since = ?7, deposits = ?8, shares = ?9, note = ?10
+		WHERE zone = ?1 AND signal = ?2`, row...) > 0 {
+		return
+	}
+	tx.exec(`INSERT INTO cells VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)`, row...)
+	tx.exec(`INSERT INTO signals VALUES (?1, ?2, 1) ON CONFLICT (name) DO UPDATE SET cells = signals.cells + 1`, c.Signal, int64(c.HalfLife))
+}
+
+// DeleteCell removes a cell, if it is there.
+func (tx *Tx) DeleteCell(zone, signal string) {
+	tx.uncount(signal, tx.exec(`DELETE FROM cells WHERE zone = ?1 AND signal = ?2`, zone, signal))
+}
+
+// DeleteBelow removes up to limit cells of a signal that rank lower than this.
+func (tx *Tx) DeleteBelow(signal string, rank float64, limit int) {
+	tx.uncount(signal, tx.exec(`DELETE FROM cells WHERE signal = ?1 AND zone IN
+		(SELECT zone FROM cells WHERE signal = ?1 AND rank < ?2 LIMIT ?3)`, signal, rank, limit))
+}
+
+func (tx *Tx) uncount(signal string, cells int64) {
+	if cells > 0 {
+		tx.exec(`UPDATE signals SET cells = cells - ?2 WHERE name = ?1`, signal, cells)
+		tx.exec(`DELETE FROM signals WHERE name = ?1 AND cells = 0`, signal)
+	}
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"castellan/field"
+)
+
+// keptDeposits is how far back, in writes, the history reaches.
+const keptDeposits = 50_000
+
+const depositsSchema = `
+CREATE TABLE deposits (
+	seq    INTEGER PRIMARY KEY,
+	at     INTEGER NOT NULL,
+	zone   TEXT NOT NULL,
+	signal TEXT NOT NULL,
+	amount REAL NOT NULL,
+	agent  TEXT NOT NULL,
+	source TEXT NOT NULL,
+	note   TEXT NOT NULL
+);
+CREATE TABLE deposit_keys (
+	key TEXT PRIMARY KEY,
+	at  INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX deposit_keys_by_age ON deposit_keys (at);
+`
+
+const selectDeposits = `SELECT seq, at, zone, signal, amount, agent, source, note FROM deposits `
+
+func scanDeposit(r row) (d field.Deposit, err error) {
+	var at int64
+	err = r.Scan(&d.Seq, &at, &d.Zone, &d.Signal, &d.Amount, &d.Agent, &d.Source, &d.Note)
+	d.At = moment(at)
+	return d, err
+}
+
+// AddDeposit appends to the history.
+func (tx *Tx) AddDeposit(d field.Deposit) {
+	tx.exec(`INSERT INTO deposits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)`,
+		d.Seq, nanos(d.At), d.Zone, d.Signal, d.Amount, d.Agent, d.Source, d.Note)
+}
+
+// Deposits returns the latest deposits since the cursor, oldest first.
+func (tx *Tx) Deposits(cursor int64, limit int) []field.Deposit {
+	deposits := all(tx, scanDeposit, selectDeposits+`WHERE seq > ?1 ORDER BY seq DESC LIMIT ?2`, cursor, limit)
+	slices.Reverse(deposits)
+	return deposits
+}
+
+// DepositsInto returns the latest deposits behind a cell's present pressure, oldest first.
+// It looks only a little way behind the newest, since no index leads from a cell to its history.
+func (tx *Tx) DepositsInto(c field.Cell, limit int) []field.Deposit {
+	deposits := all(tx, scanDeposit, selectDeposits+`WHERE seq <= ?1 AND seq > ?2 AND zone = ?3 AND signal = ?4 AND at >= ?5
+		ORDER BY seq DESC LIMIT ?6`, c.Seq, c.Seq-keptDeposits/10, c.Zone, c.Signal, nanos(c.Since), min(limit, c.Deposits))
+	slices.Reverse(deposits)
+	return deposits
+}
+
+// UseKey records a key, and reports whether that is its first use after cutoff.
+func (tx *Tx) UseKey(key string, cutoff time.Time) bool {
+	return tx.exec(`INSERT INTO deposit_keys VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET at = ?2 WHERE deposit_keys.at <= ?3`,
+		key, nanos(tx.Now), nanos(cutoff)) > 0
+}
+
+// PruneHistory removes old deposits, and keys last used before cutoff.
+func (tx *Tx) PruneHistory(cutoff time.Time) {
+	tx.exec(`DELETE FROM deposits WHERE seq <= ?1`, tx.Seq-keptDeposits)
+	tx.exec(`DELETE FROM deposit_keys WHERE at <= ?1`, nanos(cutoff))
+}

@@ -1,0 +1,29 @@
+package store
+
+import "fmt"
+
+// migrations[n] takes a store from format n to format n+1. One that has been
+// released never changes: add another. Types are SQLite's.
+var migrations = []string{
+	stateSchema + cellsSchema + depositsSchema + claimsSchema + ratesSchema + mutationsSchema + agentsSchema,
+}
+
+const stateSchema = `
+CREATE TABLE state (seq INTEGER NOT NULL, mutated INTEGER NOT NULL);
+INSERT INTO state VALUES (0, 0);
+`
+
+// A formatError is a store written by a later release.
+type formatError int
+
+func (e formatError) Error() string {
+	return fmt.Sprintf("it has format %d, and this castellan knows only up to format %d", int(e), len(migrations))
+}
+
+// upgrade returns the statements that bring a store of this format up to date.
+func upgrade(format int) ([]string, error) {
+	if format < 0 || format > len(migrations) {
+		return nil, formatError(format)
+	}
+	return migrations[format:], nil
+}

@@ -1,0 +1,307 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"castellan/internal/fault"
+	"castellan/internal/ipc"
+)
+
+// sqlite is a store in one file, or in memory if dir is empty. It has one
+// connection, so it is also the session of whoever has the turn.
+type sqlite struct {
+	dir  string
+	file os.FileInfo
+	bell *ipc.Bell
+
+	turn       chan struct{} // held from begin to rollback
+	conn       *sqlite3.Conn
+	ctx        context.Context // of the open transaction
+	statements map[string]*sqlite3.Stmt
+	durable    bool
+
+	mu      sync.Mutex
+	changed *ipc.Pulse
+	holder  string
+	undo    []func()
+}
+
+// OpenMemory returns a store that no other process sees, and that writes nothing.
+func OpenMemory(ctx context.Context) (*DB, error) { return OpenSQLite(ctx, "") }
+
+// OpenSQLite opens the store in dir, and creates or migrates it if need be.
+func OpenSQLite(ctx context.Context, dir string) (*DB, error) {
+	s := &sqlite{dir: dir, ctx: ctx, turn: make(chan struct{}, 1), statements: map[string]*sqlite3.Stmt{}}
+	db := &DB{backend: s}
+	if err := s.open(ctx); err != nil {
+		s.close()
+		return nil, db.fail(err)
+	}
+	return db, nil
+}
+
+func (s *sqlite) path() string     { return filepath.Join(s.dir, "store.db") }
+func (s *sqlite) bellPath() string { return filepath.Join(s.dir, "bell") }
+
+func (s *sqlite) open(ctx context.Context) (err error) {
+	if s.dir == "" {
+		return s.connect(":memory:")
+	}
+	// First opens that race would otherwise see each other's half-made store.
+	unlock, err := ipc.Lock(ctx, filepath.Join(s.dir, "open.lock"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := s.create(); err != nil {
+		return err
+	}
+	// modeof gives the log the store's own private mode.
+	name := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(s.path()),
+		RawQuery: "modeof=" + strings.ReplaceAll(url.QueryEscape(s.path()), "+", "%20")}
+	if err := s.connect(name.String()); err != nil {
+		return err
+	}
+	s.bell, err = ipc.OpenBell(s.bellPath())
+	return err
+}
+
+func (s *sqlite) create() (err error) {
+	if s.file, err = os.Stat(s.path()); os.IsNotExist(err) {
+		// The bell is made after the tables, so it marks a store that once had them.
+		if err := os.Remove(s.bellPath()); err != nil && !os.IsNotExist(err) {
+			return err
+		}
+		if err := os.WriteFile(s.path(), nil, 0o600); err != nil {
+			return err
+		}
+		s.file, err = os.Stat(s.path())
+	}
+	if _, noBell := os.Stat(s.bellPath()); err == nil && s.file.Size() == 0 && noBell == nil {
+		return fmt.Errorf("it has been emptied: %w", sqlite3.CORRUPT) // SQLite would take it for new
+	}
+	return err
+}
+
+func (s *sqlite) connect(name string) (err error) {
+	if s.conn, err = sqlite3.OpenFlags(name, sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI); err != nil {
+		return err
+	}
+	if err := s.conn.BusyHandler(s.retrier()); err != nil {
+		return err
+	}
+	var format int
+	if err := s.query(`PRAGMA user_version`, nil, func(r row) error { return r.Scan(&format) }); err != nil {
+		return err
+	}
+	steps, err := upgrade(format)
+	if err != nil {
+		return err
+	}
+	if len(steps) > 0 {
+		// A commit logs whole pages, and most rows are small.
+		err = s.conn.Exec(fmt.Sprintf(`PRAGMA page_size = 2048; PRAGMA journal_mode = WAL;
+			BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT`, strings.Join(steps, ""), len(migrations)))
+	}
+	return errors.Join(err, s.conn.Exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY`))
+}
+
+// retrier waits for another writer in steps as short as a write is, which SQLite's own handler does not.
+func (s *sqlite) retrier() func(context.Context, int) bool {
+	var began time.Time
+	return func(_ context.Context, count int) bool {
+		if count == 0 {
+			began = time.Now()
+		}
+		time.Sleep(time.Duration(min(count+1, 20)) * 50 * time.Microsecond)
+		return s.ctx.Err() == nil && time.Since(began) < ipc.Patience
+	}
+}
+
+func (s *sqlite) take(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.conn == nil {
+		<-s.turn
+		return errors.New("it is closed")
+	}
+	s.ctx = ctx
+	return nil
+}
+
+func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, err error) {
+	if err := s.take(ctx); err != nil {
+		return nil, state, err
+	}
+	if err = s.start(mode); err == nil {
+		err = s.query(`SELECT seq, mutated FROM state`, nil, func(r row) error { return r.Scan(&state.Seq, &state.Mutated) })
+	}
+	if err != nil {
+		s.rollback()
+		return nil, state, err
+	}
+	state.Now = time.Now().UTC().Round(0)
+	return s, state, nil
+}
+
+func (s *sqlite) start(mode Mode) error {
+	if s.dir != "" { // a deleted file takes writes as happily as any other
+		if info, err := os.Stat(s.path()); os.IsNotExist(err) || err == nil && !os.SameFile(info, s.file) {
+			return ErrRemoved
+		}
+	}
+	if mode == Read {
+		_, err := s.exec(`BEGIN`, nil)
+		return err
+	}
+	if durable := mode == Durable; durable != s.durable {
+		sql := `PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF`
+		if durable {
+			sql = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`
+		}
+		if err := s.conn.Exec(sql); err != nil {
+			return err
+		}
+		s.durable = durable
+	}
+	_, err := s.exec(`BEGIN IMMEDIATE`, nil) // a read that later turns into a write cannot wait its turn
+	return err
+}
+
+func (s *sqlite) commit() error {
+	if _, err := s.exec(`COMMIT`, nil); err != nil {
+		return err
+	}
+	if s.bell != nil {
+		_ = s.bell.Ring() // the write stands all the same, and a waiter looks again at its time-out
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed != nil {
+		s.changed.Fire()
+	}
+	return nil
+}
+
+func (s *sqlite) rollback() {
+	if !s.conn.GetAutocommit() {
+		_, _ = s.exec(`ROLLBACK`, nil) // if it fails, so does the next BEGIN, with the cause
+	}
+	<-s.turn
+}
+
+func (s *sqlite) listen(_ context.Context, changed *ipc.Pulse) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed == nil && s.dir != "" {
+		stop, err := ipc.Listen(changed, s.bellPath())
+		if err != nil {
+			return err
+		}
+		s.undo = append(s.undo, stop)
+	}
+	s.changed = changed
+	return nil
+}
+
+func (s *sqlite) beacon(holder string) ipc.Beacon {
+	return ipc.Beacon(filepath.Join(s.dir, "holders", holder))
+}
+
+func (s *sqlite) hold(context.Context) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.holder != "" {
+		return s.holder, nil
+	}
+	holder := rand.Text()
+	if s.dir != "" {
+		others, _ := os.ReadDir(string(s.beacon("")))
+		for _, other := range others {
+			s.beacon(other.Name()).Sweep()
+		}
+		out, err := s.beacon(holder).Light()
+		if err != nil {
+			return "", err
+		}
+		s.undo = append(s.undo, out)
+	}
+	s.holder = holder
+	return holder, nil
+}
+
+func (s *sqlite) alive(holder string) (bool, error) {
+	return s.dir == "" || s.beacon(holder).Lit(), nil
+}
+
+func (s *sqlite) await(holder string) error {
+	if s.dir == "" {
+		return errors.ErrUnsupported // the only holder is this process
+	}
+	return s.beacon(holder).Wait()
+}
+
+func (s *sqlite) check(ctx context.Context) (string, error) {
+	if err := s.take(ctx); err != nil {
+		return "", err
+	}
+	defer s.rollback()
+	var verdict string
+	err := s.query(`PRAGMA quick_check(1)`, nil, func(r row) error { return r.Scan(&verdict) })
+	if err == nil && verdict != "ok" {
+		err = fmt.Errorf("%s: %w", verdict, sqlite3.CORRUPT)
+	}
+	return fmt.Sprintf("SQLite, format %d, %s", len(migrations), s.path()), err
+}
+
+func (s *sqlite) explain(err error) *fault.Error {
+	f := fault.New(fault.StoreUnavailable, "%s: %v", s.path(), err)
+	_, newer := errors.AsType[formatError](err)
+	switch {
+	case newer:
+		return f.WithHint("Upgrade castellan. The store has not been changed.")
+	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
+		return f.WithHint("The store is damaged, and has been left as it is. Restore it, or move store.db* away to start empty.")
+	case errors.Is(err, sqlite3.BUSY), errors.Is(err, context.DeadlineExceeded):
+		return f.WithHint("Another process holds the store, and may be suspended. Try again.")
+	case errors.Is(err, ErrRemoved):
+		return f.WithHint("Try again to start a new one.")
+	}
+	return f.WithHint("Check that the disk has room and the folder is writable, then try again. `castellan doctor` says more.")
+}
+
+func (s *sqlite) close() (err error) {
+	if s.take(context.Background()) == nil {
+		for _, statement := range s.statements {
+			statement.Close()
+		}
+		err = s.conn.Close()
+		s.conn = nil
+		<-s.turn
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, undo := range s.undo {
+		undo()
+	}
+	s.undo = nil
+	if s.bell != nil {
+		s.bell.Close()
+	}
+	return err
+}

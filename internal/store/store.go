@@ -1,0 +1,232 @@
+// Package store holds all of the SQL. It keeps rows and knows no rules.
+//
+// Statements are written once, in what SQLite and PostgreSQL share, with ?1, ?2
+// for parameters. What the two do differently lies behind the backend interface.
+package store
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"castellan/internal/fault"
+	"castellan/internal/ipc"
+)
+
+// Mode says what a transaction needs.
+type Mode int
+
+// The modes.
+const (
+	Read    Mode = iota // a consistent view
+	Write               // survives the death of any process
+	Durable             // is also on disk before the commit returns
+)
+
+// ErrRemoved means that the store was deleted while open. Opening it again makes a new one.
+var ErrRemoved = errors.New("the store was removed while in use")
+
+type backend interface {
+	// begin starts a transaction, and for a write waits for all other writers.
+	begin(ctx context.Context, mode Mode) (session, State, error)
+	// listen makes every later commit, by any process, fire changed.
+	listen(ctx context.Context, changed *ipc.Pulse) error
+	// hold returns a name that is alive for as long as this process is.
+	hold(ctx context.Context) (string, error)
+	// await returns when the holder is no longer alive.
+	await(holder string) error
+	// explain turns an error of the database into a failure with a remedy.
+	explain(err error) *fault.Error
+	check(ctx context.Context) (string, error)
+	close() error
+}
+
+// A session is one open transaction.
+type session interface {
+	exec(sql string, args []any) (changed int64, err error)
+	query(sql string, args []any, each func(row) error) error
+	alive(holder string) (bool, error)
+	commit() error
+	rollback()
+}
+
+// A row scans into *string, *[]byte, *int, *int64, *float64 and *bool.
+// Parameters have the same types, and a []byte is never nil.
+type row interface {
+	Scan(dest ...any) error
+}
+
+// A DB is the store of one workspace. It is safe for concurrent use.
+type DB struct {
+	backend backend
+	changed ipc.Pulse
+	awaited sync.Map // holders whose end will fire changed
+}
+
+// State is what a transaction learns as it begins.
+type State struct {
+	Now     time.Time // by the store's clock
+	Seq     int64     // the workspace's counter: the cursor of the latest write
+	Mutated int64     // the counter when the approved mutations last changed
+}
+
+// A Tx is a transaction. It keeps its first error: later calls do nothing and
+// return zero values, and the transaction fails with that error.
+type Tx struct {
+	State
+	session session
+	err     error
+	alive   map[string]bool
+	wrote   bool
+}
+
+// Do runs f in a transaction, which commits if f and every statement succeed.
+// An error of f's own is returned as it is; one of the database's is store_unavailable.
+func (db *DB) Do(ctx context.Context, mode Mode, f func(*Tx) error) error {
+	s, state, err := db.backend.begin(ctx, mode)
+	if err != nil {
+		return db.fail(err)
+	}
+	defer s.rollback()
+	tx := &Tx{State: state, session: s}
+	if err := f(tx); tx.err == nil && (err != nil || !tx.wrote) {
+		return err
+	}
+	if tx.State != state {
+		tx.exec(`UPDATE state SET seq = ?1, mutated = ?2`, tx.Seq, tx.Mutated)
+	}
+	if tx.err == nil {
+		tx.err = s.commit()
+	}
+	return db.fail(tx.err)
+}
+
+func (db *DB) fail(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled):
+		return err
+	}
+	return db.backend.explain(err).WithCause(err)
+}
+
+// Err returns the error that the transaction will fail with, if it has met one.
+func (tx *Tx) Err() error { return tx.err }
+
+// Next advances the workspace's counter, which orders writes and supplies cursors and tokens.
+func (tx *Tx) Next() int64 {
+	tx.wrote = true
+	tx.Seq++
+	return tx.Seq
+}
+
+// Changed returns a channel that closes at the next commit by any process.
+// Take it before reading, and no write can fall between the read and the wait.
+func (db *DB) Changed(ctx context.Context) (<-chan struct{}, error) {
+	if err := db.backend.listen(ctx, &db.changed); err != nil {
+		return nil, db.fail(err)
+	}
+	return db.changed.Next(), nil
+}
+
+// Hold returns the name under which this process holds claims.
+func (db *DB) Hold(ctx context.Context) (string, error) {
+	holder, err := db.backend.hold(ctx)
+	return holder, db.fail(err)
+}
+
+// Await makes the death of a holder count as a change.
+func (db *DB) Await(holder string) {
+	if _, already := db.awaited.LoadOrStore(holder, true); already {
+		return
+	}
+	go func() {
+		err := db.backend.await(holder)
+		db.awaited.Delete(holder)
+		if err == nil {
+			db.changed.Fire()
+		}
+	}()
+}
+
+// Alive reports whether the process that Hold gave this name to still lives.
+func (tx *Tx) Alive(holder string) bool {
+	alive, known := tx.alive[holder]
+	if !known && tx.err == nil {
+		if tx.alive == nil {
+			tx.alive = map[string]bool{}
+		}
+		alive, tx.err = tx.session.alive(holder)
+		tx.alive[holder] = alive
+	}
+	return alive
+}
+
+// Check examines the whole store, and describes it.
+func (db *DB) Check(ctx context.Context) (string, error) {
+	detail, err := db.backend.check(ctx)
+	return detail, db.fail(err)
+}
+
+// Close releases the store, and with it the claims that live as long as this process.
+func (db *DB) Close() error { return db.backend.close() }
+
+// exec runs a statement, and returns how many rows it changed.
+func (tx *Tx) exec(sql string, args ...any) (changed int64) {
+	if tx.err == nil {
+		changed, tx.err = tx.session.exec(sql, args)
+		tx.wrote = tx.wrote || changed > 0
+	}
+	return changed
+}
+
+// all returns the rows of a query. PostgreSQL can run nothing else on a
+// connection until a query has been read to its end, so there are no cursors.
+func all[T any](tx *Tx, scan func(row) (T, error), sql string, args ...any) (rows []T) {
+	if tx.err == nil {
+		tx.err = tx.session.query(sql, args, func(r row) error {
+			v, err := scan(r)
+			rows = append(rows, v)
+			return err
+		})
+	}
+	if tx.err != nil {
+		return nil
+	}
+	return rows
+}
+
+// one returns the only row of a query, if it has one.
+func one[T any](tx *Tx, scan func(row) (T, error), sql string, args ...any) (v T, found bool) {
+	if rows := all(tx, scan, sql, args...); len(rows) > 0 {
+		return rows[0], true
+	}
+	return v, false
+}
+
+// scalar scans a row of one column.
+func scalar[T any](r row) (v T, err error) {
+	err = r.Scan(&v)
+	return v, err
+}
+
+// Times are stored as Unix nanoseconds, and the zero time as 0.
+
+func nanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
+
+func moment(nanos int64) time.Time {
+	if nanos == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanos).UTC()
+}
+
+// below returns the bounds, both exclusive, of the zones under zone, in byte order.
+func below(zone string) (after, before string) { return zone + "/", zone + "0" }
