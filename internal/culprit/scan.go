@@ -72,7 +72,7 @@ func (s *scanner) anyTool() {
 		head, rest := s.trimmed[:end], s.trimmed[end+1:]
 		message := strings.TrimLeft(rest, "0123456789:,) -")
 		afterLine := strings.TrimLeft(rest, "0123456789")
-		hasColumn := len(afterLine) > 1 && isDigit(afterLine[1]) && afterLine[0] != ' '
+		hasColumn := len(afterLine) > 1 && isDigit(afterLine[1]) && (afterLine[0] == ':' || afterLine[0] == ',')
 		if i == 0 && hasColumn && s.line == s.trimmed && s.report.goTest == "" {
 			s.report = &report{} // a compiler's message is a story by itself
 		}
@@ -89,6 +89,7 @@ func (s *scanner) goTest() bool {
 	if !hasAnyPrefix(s.trimmed, "=== ", "--- ", "ok  \t", "FAIL\t", "panic: ", "fatal error: ") {
 		return false
 	}
+	s.quote = 0
 	words := append(strings.Fields(s.trimmed), "", "")
 	test := func() *report {
 		if s.goTests[words[2]] == nil {
@@ -120,6 +121,9 @@ func (s *scanner) goTest() bool {
 		s.report = test()
 		s.report.failed = true
 		s.report.add(s.n)
+		if strings.HasPrefix(words[2], "Example") {
+			s.quote = 4 // what it got and wanted
+		}
 	case "--- PASS:", "--- SKIP:":
 		test().passed = true
 		s.report = &report{}
