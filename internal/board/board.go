@@ -216,4 +216,6 @@ func (t *txn) prune() {
 	t.PruneDebts()
 	t.PruneAgents(t.Now.Add(-keyLife))
 	t.reap(t.ClaimsNear(field.Top))
+	t.PruneConversations(t.Now.Add(-conversationLife))
+	t.PruneInbox(t.Now.Add(-conversationLife))
 }

@@ -69,6 +69,7 @@ func (t *txn) deposit(m Mark, source string) field.Cell {
 	c := t.cell(m.Zone, m.Signal)
 	c.Add(d)
 	t.put(c)
+	t.post(d)
 	d.Note = text.Clip(d.Note, historyNote)
 	t.AddDeposit(d)
 	return c

@@ -10,6 +10,7 @@ import (
 
 	"castellan/field"
 	"castellan/internal/mux"
+	"castellan/internal/proc"
 	"castellan/internal/store"
 )
 
@@ -65,6 +66,30 @@ func (t *txn) arrive(c store.Claim) {
 	}
 }
 
+// sight records what a hook has just seen an agent do.
+func (t *txn) sight(name, state, evidence string) {
+	a, _ := t.Agent(name)
+	if a.State == Unknown || a.Host != proc.Host() && a.Machine != "" {
+		a = store.Agent{} // its server's end is not the agent's, and its pane may have changed
+	}
+	a.Machine, _ = os.Hostname()
+	a.Name, a.Host, a.Checkout, a.Pane = name, proc.Host(), t.checkout, cmp.Or(os.Getenv("TMUX_PANE"), a.Pane)
+	a.State, a.Evidence, a.At = state, evidence, t.Now
+	t.PutAgent(a)
+}
+
+func (t *txn) showAgent(a store.Agent) Agent {
+	shown := Agent{Name: a.Name, Pane: a.Pane, Sighting: Sighting{a.State, a.Evidence, int(max(t.Now.Sub(a.At), 0).Seconds())}}
+	here, _ := os.Hostname()
+	if a.State != Dead && (a.Holder != "" && !t.Alive(a.Holder) || a.Machine == here && proc.Ended(a.Host)) {
+		shown.Sighting = Sighting{State: Dead, Evidence: "its process has ended"}
+	}
+	if a.Checkout != t.checkout {
+		shown.Worktree = a.Checkout
+	}
+	return shown
+}
+
 // Status returns who is here. A brief one fits in a default reply.
 func (b *Board) Status(ctx context.Context, brief bool) (s Status, err error) {
 	err = b.do(ctx, store.Read, func(t *txn) error {
@@ -109,23 +134,19 @@ func join(p mux.Pane, agents []Agent) Pane {
 func (t *txn) agents() (agents []Agent) {
 	const shownClaims = 5
 	index := map[string]int{}
-	add := func(a Agent, checkout string) {
-		if checkout != t.checkout {
-			a.Worktree = checkout
-		}
+	add := func(a Agent) {
 		index[a.Name] = len(agents)
 		agents = append(agents, a)
 	}
 	for _, a := range t.Agents(t.Now.Add(-t.settings.Claims.Idle.Duration)) {
-		seen := Sighting{a.State, a.Evidence, int(max(t.Now.Sub(a.At), 0).Seconds())}
-		if a.Holder != "" && !t.Alive(a.Holder) {
-			seen = Sighting{State: Dead, Evidence: "its process has ended"}
-		}
-		add(Agent{Name: a.Name, Sighting: seen, Pane: a.Pane}, a.Checkout)
+		add(t.showAgent(a))
 	}
 	for _, c := range t.standing(t.ClaimsNear(field.Top)) {
+		if holders := t.holders(c); len(holders) == 1 {
+			c.Agent = holders[0].Agent
+		}
 		if _, known := index[c.Agent]; !known {
-			add(Agent{Name: c.Agent, Sighting: noEvidence}, c.Checkout)
+			add(Agent{Name: c.Agent, Sighting: noEvidence, Worktree: t.showClaim(c).Worktree})
 		}
 		if a := &agents[index[c.Agent]]; len(a.Claims) < shownClaims {
 			a.Claims = append(a.Claims, c.Scope.String())

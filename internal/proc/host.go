@@ -25,6 +25,16 @@ func Host() string { return host() }
 
 var host = sync.OnceValue(func() string { return hostFrom(os.Getppid(), ancestor) })
 
+// Ended reports whether the process that Host gave this identity to is known to be gone.
+func Ended(host string) bool {
+	var was process
+	if _, err := fmt.Sscanf(host, "%d@%d", &was.pid, &was.started); err != nil {
+		return false
+	}
+	now, ok := ancestor(was.pid)
+	return !ok || now.zombie || now.started != was.started
+}
+
 func hostFrom(pid int, lookup func(int) (process, bool)) string {
 	// Windows reuses a dead parent's pid, so its parents can form a loop.
 	for range 32 {

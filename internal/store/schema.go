@@ -5,7 +5,8 @@ import "fmt"
 // migrations[n] takes a store from format n to format n+1. One that has been
 // released never changes: add another. Types are SQLite's.
 var migrations = []string{
-	stateSchema + cellsSchema + depositsSchema + claimsSchema + ratesSchema + mutationsSchema + agentsSchema,
+	stateSchema + cellsSchema + depositsSchema + claimsSchema + ratesSchema + mutationsSchema + agentsSchema +
+		conversationsSchema + inboxSchema,
 }
 
 const stateSchema = `
