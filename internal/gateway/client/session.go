@@ -1,0 +1,172 @@
+// Package client holds one connection to another MCP server.
+//
+// The official SDK speaks the protocol. Its result types round large integers,
+// drop unknown members and refuse unknown content, so the transports here also
+// hand each message's own bytes to the request that waits for them.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"castellan/internal/gateway/config"
+)
+
+const (
+	// MaxMessage is the size of the largest message that a server may send.
+	MaxMessage = 64 << 20
+	// probePatience is how long a silent server is taken for a modern one that is still starting.
+	probePatience = time.Second
+	// lastLegacy is the newest revision that opens with initialize.
+	lastLegacy = "2025-11-25"
+)
+
+// Lenient reads and writes JSON as servers really send it, such as text cut inside a surrogate pair.
+func Lenient() json.Options {
+	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+// Options says how to connect.
+type Options struct {
+	Launch       config.Launch
+	Version      string // Castellan's
+	Legacy       bool   // open with initialize, and send no probe
+	ToolsChanged func() // must not block
+}
+
+// Session is an open connection.
+type Session struct {
+	options Options
+	sdk     *mcp.ClientSession
+	child   *child // nil over HTTP
+	done    chan struct{}
+
+	tokens   atomic.Int64
+	watchers sync.Map // progress token to *exchange
+}
+
+// Dial starts or reaches the server and agrees on a revision. ctx limits only that.
+func Dial(ctx context.Context, o Options) (*Session, error) {
+	s := &Session{options: o, done: make(chan struct{})}
+	transport, err := s.transport()
+	if err != nil {
+		return nil, err
+	}
+	hurried, err := s.connect(ctx, transport, probePatience)
+	if err != nil && hurried && ctx.Err() == nil && !s.child.gone() {
+		// A modern server was slow to start, and then refused initialize.
+		_, err = s.connect(ctx, transport, 0)
+	}
+	if err != nil {
+		// Some legacy servers exit on a first request that is not initialize.
+		probeKilledIt := !o.Legacy && s.child.gone() && ctx.Err() == nil
+		err = s.explain(err)
+		s.child.stop(0)
+		if probeKilledIt {
+			o.Legacy = true
+			return Dial(ctx, o)
+		}
+		return nil, err
+	}
+	go func() {
+		_ = s.sdk.Wait() // each request reports its own failure
+		close(s.done)
+	}()
+	if s.sdk.InitializeResult().ServerInfo != nil && s.sdk.InitializeResult().ServerInfo.Name == "castellan" {
+		s.Close()
+		return nil, errors.New("it is Castellan itself")
+	}
+	return s, nil
+}
+
+func (s *Session) transport() (t mcp.Transport, err error) {
+	switch l := s.options.Launch; {
+	case l.SSE:
+		t = &mcp.SSEClientTransport{Endpoint: l.URL, HTTPClient: s.httpClient(), MaxEventSize: MaxMessage}
+	case l.URL != "":
+		// Wrapping this connection would hide the SDK's private methods from it, so httpClient taps it instead.
+		return &mcp.StreamableClientTransport{Endpoint: l.URL, HTTPClient: s.httpClient(), MaxEventSize: MaxMessage}, nil
+	default:
+		s.child, err = start(l)
+		t = s.child
+	}
+	return tappedTransport{t, s}, err
+}
+
+// connect opens the SDK's session, and reports whether it gave up on the probe after patience.
+func (s *Session) connect(ctx context.Context, transport mcp.Transport, patience time.Duration) (hurried bool, err error) {
+	c := mcp.NewClient(&mcp.Implementation{Name: "castellan", Version: s.options.Version}, &mcp.ClientOptions{
+		// No roots: a server that has them lets them replace the folders in its entry.
+		Capabilities: &mcp.ClientCapabilities{},
+		// A handler makes the SDK subscribe. The tap delivers the notice, in its order among the replies.
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
+	})
+	c.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method != "server/discover" || patience == 0 || s.child == nil {
+				return next(ctx, method, req)
+			}
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			result, err := next(ctx, method, req)
+			hurried = errors.Is(err, context.DeadlineExceeded)
+			return result, err
+		}
+	})
+	var options mcp.ClientSessionOptions
+	if s.options.Legacy || s.options.Launch.SSE {
+		options.ProtocolVersion = lastLegacy
+	}
+	s.sdk, err = c.Connect(ctx, transport, &options)
+	return hurried, err
+}
+
+// Revision is the protocol revision in use.
+func (s *Session) Revision() string { return s.sdk.InitializeResult().ProtocolVersion }
+
+// Legacy reports whether the session opened with initialize.
+func (s *Session) Legacy() bool { return s.Revision() <= lastLegacy }
+
+// Done is closed when the connection has ended.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Close ends the connection, and the server's processes with it.
+func (s *Session) Close() {
+	s.child.stop(exitGrace)
+	go s.sdk.Close() // it waits for a remote server's leave, which need not come
+	select {
+	case <-s.done:
+	case <-time.After(exitGrace):
+	}
+}
+
+// explain adds what the child said and how it ended, and takes secrets out.
+func (s *Session) explain(err error) error {
+	message := err.Error()
+	if s.child.gone() {
+		message = s.child.fate()
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		message = "it did not answer in time"
+	}
+	message = s.options.Launch.Mask(message)
+	if tail := s.child.lastWords(); tail != "" {
+		message = fmt.Sprintf("%s; its stderr ends: %s", message, tail)
+	}
+	return &explained{message, err}
+}
+
+type explained struct {
+	message string
+	cause   error
+}
+
+func (e *explained) Error() string { return e.message }
+func (e *explained) Unwrap() error { return e.cause }
