@@ -110,13 +110,18 @@ func (s *Session) HasResources() bool {
 
 // exchange makes one request through the SDK, and returns what the tap saw of its reply.
 func (s *Session) exchange(ctx context.Context, ex *exchange, send func(context.Context) error) (jsontext.Value, error) {
+	ex.writes = make(chan struct{}, 2)
 	err := cmp.Or(send(context.WithValue(ctx, exchangeKey{}, ex)), errors.New("its reply came on the wrong stream"))
 	reply, sent := ex.finish()
+	if wire, ok := errors.AsType[*jsonrpc.Error](err); ok && wire.Code == mcp.CodeHeaderMismatch {
+		reply = &jsonrpc.Response{Error: wire} // the last reply was to a listing that the SDK made on its own
+	}
 	switch {
 	case reply != nil && reply.Error == nil:
 		return jsontext.Value(reply.Result), nil // even if the SDK could not decode it
 	case ctx.Err() != nil:
-		return nil, s.explain(ctx.Err())
+		ex.awaitCancellation()
+		return nil, s.explain(context.Cause(ctx))
 	case !sent:
 		return nil, &explained{s.explain(err).Error(), ErrNotSent}
 	case reply != nil:

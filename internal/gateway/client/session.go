@@ -129,14 +129,21 @@ func (s *Session) connect(ctx context.Context, transport mcp.Transport, patience
 	return hurried, err
 }
 
-// Revision is the protocol revision in use.
-func (s *Session) Revision() string { return s.sdk.InitializeResult().ProtocolVersion }
-
 // Legacy reports whether the session opened with initialize.
-func (s *Session) Legacy() bool { return s.Revision() <= lastLegacy }
+func (s *Session) Legacy() bool { return s.sdk.InitializeResult().ProtocolVersion <= lastLegacy }
 
 // Done is closed when the connection has ended.
 func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Ended reports whether the connection has ended, which a failed request may know before Done does.
+func (s *Session) Ended() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return s.child.gone()
+	}
+}
 
 // Close ends the connection, and the server's processes with it.
 func (s *Session) Close() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -15,6 +16,7 @@ type exchangeKey struct{}
 // exchange is one request as the transport sees it. It travels in the request's context.
 type exchange struct {
 	onSent func()
+	writes chan struct{} // gets a token for the request, and one for its cancellation
 
 	mu       sync.Mutex
 	progress func(Progress)
@@ -43,6 +45,22 @@ func (ex *exchange) setSent(sent bool) { ex.update(func() { ex.sent, ex.reply = 
 func (ex *exchange) left() {
 	if ex.onSent != nil {
 		ex.onSent()
+	}
+	select {
+	case ex.writes <- struct{}{}:
+	default:
+	}
+}
+
+// awaitCancellation gives the SDK a moment to tell the server, which it does in the background.
+func (ex *exchange) awaitCancellation() {
+	patience := time.After(100 * time.Millisecond)
+	for range cap(ex.writes) {
+		select {
+		case <-ex.writes:
+		case <-patience:
+			return
+		}
 	}
 }
 
@@ -100,6 +118,9 @@ type tappedConn struct {
 func (c *tappedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	req, _ := msg.(*jsonrpc.Request)
 	ex, _ := ctx.Value(exchangeKey{}).(*exchange)
+	if ex != nil {
+		defer ex.left()
+	}
 	if req == nil || !req.IsCall() || ex == nil {
 		return c.Connection.Write(ctx, msg)
 	}
@@ -109,7 +130,6 @@ func (c *tappedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if err != nil && ctx.Err() == nil && c.session.child != nil {
 		ex.setSent(false) // the pipe was closed before the line's end
 	}
-	ex.left()
 	return err
 }
 

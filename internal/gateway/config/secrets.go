@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"castellan/trace"
 )
 
 // Hidden stands in for a secret.
@@ -111,7 +113,14 @@ func (l Launch) Mask(message string) string {
 			}
 		}
 	}
-	return mask(message, hide)
+	return trace.Mask(mask(message, hide))
+}
+
+// Conceal keeps the server's secrets out of traces from now on.
+func (l Launch) Conceal() {
+	for _, secret := range l.secrets {
+		trace.Conceal(secret)
+	}
 }
 
 func mask(s string, secrets []string) string {

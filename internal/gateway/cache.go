@@ -1,0 +1,98 @@
+package gateway
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/renameio/v2/maybe"
+
+	"castellan/internal/gateway/client"
+)
+
+// A cache file is one line for the listing, and then one for each tool's
+// definition, which is the bulk of it and is read back without being parsed.
+
+var listQuota = quota{files: 500, bytes: 256 << 20, age: 7 * 24 * time.Hour}
+
+// DefaultCacheDir returns Castellan's folder in the user's cache, or "" if there is none.
+func DefaultCacheDir() string {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "castellan")
+}
+
+func (g *Gateway) cachePath(names ...string) string {
+	if g.options.CacheDir == "" {
+		return ""
+	}
+	return filepath.Join(g.options.CacheDir, filepath.Join(names...))
+}
+
+func (s *server) cacheFile() string { return s.gateway.cachePath("tools", s.key+".jsonl") }
+
+// readCache returns nil for a file that is missing or damaged.
+func (s *server) readCache() *listing {
+	data, _ := os.ReadFile(s.cacheFile())
+	lines := bytes.Split(data, []byte("\n"))
+	var l listing
+	if json.Unmarshal(lines[0], &l, client.Lenient()) != nil || len(lines) != len(l.Tools)+2 {
+		return nil
+	}
+	for i := range l.Tools {
+		l.Tools[i].Definition = lines[i+1]
+	}
+	nameTools(s.Name, l.Tools)
+	return &l
+}
+
+// writeCache keeps l for other processes. Without it they are only slower, so it reports nothing.
+func (s *server) writeCache(l *listing) {
+	path := s.cacheFile()
+	data, err := json.Marshal(l, client.Lenient())
+	data = append(data, '\n')
+	for _, t := range l.Tools {
+		data = append(append(data, t.Definition...), '\n')
+	}
+	if path == "" || err != nil || s.Launch.Leaks(data) || listQuota.write(path, data) != nil {
+		return
+	}
+	if info, err := os.Stat(path); err == nil {
+		s.cached = info.ModTime()
+	}
+}
+
+// quota bounds a folder of files that can be lost.
+type quota struct {
+	files int
+	bytes int64
+	age   time.Duration
+}
+
+// write adds a file that only the user can read, and deletes the oldest ones past the quota.
+func (q quota) write(path string, data []byte) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	entries, _ := os.ReadDir(dir)
+	var infos []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	slices.SortFunc(infos, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	size := int64(len(data))
+	for i, info := range infos {
+		if size += info.Size(); i+2 > q.files || size > q.bytes || time.Since(info.ModTime()) > q.age {
+			_ = os.Remove(filepath.Join(dir, info.Name())) // another process may have done so
+		}
+	}
+	return maybe.WriteFile(path, data, 0o600)
+}

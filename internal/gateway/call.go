@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"castellan/internal/gateway/client"
+)
+
+// Progress is a server's report on a running call.
+type Progress = client.Progress
+
+// Turn is a place in a server's queue. Calls that run on goroutines of their own
+// reach the server in the order in which their turns were taken.
+type Turn struct {
+	after <-chan struct{}
+	// End lets the next call go. It must be called, and may be called again.
+	End func()
+}
+
+// TakeTurn queues a call to the tool of this name. It does not block.
+func (g *Gateway) TakeTurn(name string) Turn {
+	owners := g.owners(name)
+	if len(owners) == 0 {
+		return Turn{End: func() {}}
+	}
+	s, ended := owners[0], make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	after := s.lastTurn
+	s.lastTurn = ended
+	return Turn{after, sync.OnceFunc(func() {
+		select {
+		case <-after:
+			close(ended)
+		default: // a call that was refused must not let the next one overtake an earlier one
+			go func() { <-after; close(ended) }()
+		}
+	})}
+}
+
+// Request is one call's inputs. All may be zero.
+type Request struct {
+	Arguments jsontext.Value
+	Progress  func(Progress)
+	Turn      Turn
+}
+
+// Call runs the tool once. A result with IsError is the tool's own answer, and no error.
+func (t *Target) Call(ctx context.Context, req Request) (*Result, error) {
+	s, limits := t.server, t.server.gateway.options.Limits()
+	if req.Arguments.Kind() != '{' {
+		req.Arguments = jsontext.Value("{}")
+	}
+	if req.Turn.after != nil {
+		select {
+		case <-req.Turn.after:
+		case <-ctx.Done():
+			return nil, s.failed(ctx.Err())
+		}
+	}
+	raw, err := s.request(ctx, limits.Timeout, func(ctx context.Context, session *client.Session, alive func()) (jsontext.Value, error) {
+		return session.Call(ctx, t.Upstream, req.Arguments, func(p Progress) {
+			if alive(); req.Progress != nil {
+				req.Progress(p)
+			}
+		}, req.Turn.End)
+	})
+	if err != nil {
+		return nil, err
+	}
+	result, err := readResult(raw)
+	if err != nil {
+		return nil, s.failed(err)
+	}
+	if len(raw) > limits.MaxText || s.vendor != "" {
+		result.fit(s.vendor, limits.MaxText, keeper{&s.gateway.handles, s.Name})
+	}
+	return result, nil
+}
+
+// request makes one request, which fails once it has gone for timeout without calling alive.
+func (s *server) request(ctx context.Context, timeout time.Duration, send func(_ context.Context, _ *client.Session, alive func()) (jsontext.Value, error)) (raw jsontext.Value, err error) {
+	err = s.use(ctx, func(session *client.Session) error {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		timer := time.AfterFunc(timeout, func() { cancel(context.DeadlineExceeded) })
+		defer timer.Stop()
+		raw, err = send(ctx, session, func() { timer.Reset(timeout) })
+		return err
+	})
+	if err != nil {
+		return nil, s.failed(err)
+	}
+	s.mu.Lock()
+	s.failures = 0
+	s.mu.Unlock()
+	return raw, nil
+}
+
+func readResult(raw jsontext.Value) (*Result, error) {
+	var r struct {
+		Result `json:",embed"`
+		// These describe the hop from the server, and are not passed on.
+		Type       string         `json:"resultType"`
+		TTL        jsontext.Value `json:"ttlMs"`
+		CacheScope jsontext.Value `json:"cacheScope"`
+	}
+	if err := json.Unmarshal(raw, &r, client.Lenient()); err != nil || raw.Kind() != '{' {
+		return nil, errors.New("its reply is not a tool's result")
+	}
+	if r.Type != "" && r.Type != "complete" {
+		return nil, fmt.Errorf("its result is of type %q: it wants something from the user, which Castellan does not relay", r.Type)
+	}
+	r.dropHopMeta()
+	return &r.Result, nil
+}

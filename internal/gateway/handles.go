@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"castellan/internal/fault"
+)
+
+const (
+	scheme = "castellan://"
+	// A handle names a range of bytes in a kept text.
+	handleFormat = scheme + "result/%26s/%d-%d"
+)
+
+var resultQuota = quota{files: 500, bytes: 256 << 20, age: 24 * time.Hour}
+
+// handles keeps the text that was left out of results: on disk, where a later
+// process can read it, or in memory where there is no disk to write.
+type handles struct {
+	dir string
+
+	mu     sync.Mutex
+	memory []keptText // oldest first
+	size   int64
+}
+
+type keptText struct{ id, text string }
+
+// keep stores s under an id that cannot be guessed.
+func (h *handles) keep(s string) (id string) {
+	id = rand.Text()[:26]
+	if h.dir != "" && resultQuota.write(filepath.Join(h.dir, id), []byte(s)) == nil {
+		return id
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.memory, h.size = append(h.memory, keptText{id, s}), h.size+int64(len(s))
+	for len(h.memory) > 1 && (len(h.memory) > resultQuota.files || h.size > resultQuota.bytes) {
+		h.size -= int64(len(h.memory[0].text))
+		h.memory = slices.Delete(h.memory, 0, 1)
+	}
+	return id
+}
+
+func handle(id string, from, to int) string { return fmt.Sprintf(handleFormat, id, from, to) }
+
+// read returns up to limit bytes of a handle's text.
+func (h *handles) read(uri string, limit int) (Contents, error) {
+	var (
+		id       string
+		from, to int
+	)
+	gone := fault.New(fault.NotFound, "this handle has expired, or was never given").WithHint("Repeat the call that gave it, if that is safe.")
+	if _, err := fmt.Sscanf(uri, handleFormat, &id, &from, &to); err != nil || id != Plain(id) || from < 0 || to < from {
+		return Contents{}, gone
+	}
+	page := make([]byte, min(to-from, limit+utf8.UTFMax))
+	if h.readAt(id, page, int64(from)) != nil {
+		return Contents{}, gone
+	}
+	text := string(page)
+	text = text[:boundary(text, limit)]
+	c := Contents{URI: uri, MIMEType: "text/plain", Text: &text}
+	if from+len(text) < to {
+		c.Next = handle(id, from+len(text), to)
+	}
+	return c, nil
+}
+
+func (h *handles) readAt(id string, page []byte, offset int64) error {
+	h.mu.Lock()
+	var source io.ReaderAt
+	if i := slices.IndexFunc(h.memory, func(k keptText) bool { return k.id == id }); i >= 0 {
+		source = strings.NewReader(h.memory[i].text)
+	}
+	h.mu.Unlock()
+	if source == nil {
+		if h.dir == "" {
+			return os.ErrNotExist
+		}
+		file, err := os.Open(filepath.Join(h.dir, id))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		source = file
+	}
+	_, err := source.ReadAt(page, offset)
+	return err
+}
+
+// keeper makes handles for one server's results.
+type keeper struct {
+	handles *handles
+	server  string
+}
+
+// note keeps s, and tells the model how to read it from an offset.
+func (k keeper) note(what, s string, from int) string {
+	return fmt.Sprintf("[%s can be read with ReadMcpResource: server %q, uri %s ]", what, k.server, handle(k.handles.keep(s), from, len(s)))
+}

@@ -1,0 +1,222 @@
+// Package imports reads the MCP servers that an editor is set up with, and the
+// rules that restrict them. It writes nothing.
+//
+// An editor's rules know a tool by its server, so they stop applying once the tool is
+// reached through Castellan. They must come along, or else the server must stay behind.
+package imports
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"castellan/internal/gateway"
+	"castellan/internal/gateway/config"
+	"castellan/internal/jsonc"
+	"castellan/internal/text"
+)
+
+// Server is one of an editor's servers.
+type Server struct {
+	Name    string
+	File    string
+	Global  bool // it is set up for every project
+	Entry   config.Entry
+	Deny    []string // patterns for the names of its tools that are denied
+	Refusal string   // why it cannot be imported
+}
+
+// Policy returns the tool globs of the policy rules that stand for Deny.
+func (s Server) Policy() (globs []string) {
+	for _, tool := range s.Deny {
+		globs = append(globs, gateway.Prefix+gateway.Plain(s.Name)+"__"+tool)
+	}
+	return globs
+}
+
+// Hosts returns the names that Read accepts.
+func Hosts() []string { return slices.Sorted(maps.Keys(hosts())) }
+
+func hosts() map[string]func(*reader) {
+	return map[string]func(*reader){
+		"claude": readClaude, "codex": readCodex, "cursor": readCursor,
+		"gemini": readGemini, "opencode": readOpencode, "vscode": readVSCode,
+	}
+}
+
+// Read returns a host's servers for this checkout, by name. It fails if any of
+// the host's files cannot be read, since that file could hold a rule.
+func Read(host, home, checkout string) ([]Server, error) {
+	read, ok := hosts()[strings.ToLower(host)]
+	if !ok {
+		return nil, fmt.Errorf("unknown host %q: expected one of %s", host, strings.Join(Hosts(), ", "))
+	}
+	r := &reader{home: home, checkout: checkout, servers: map[string]*Server{}}
+	read(r)
+	var servers []Server
+	for _, name := range slices.Sorted(maps.Keys(r.servers)) {
+		s := r.servers[name]
+		for _, tool := range s.Entry.ExcludeTools {
+			s.Deny = append(s.Deny, plainPattern(tool))
+		}
+		slices.Sort(s.Deny)
+		if s.Deny = slices.Compact(s.Deny); slices.Contains(s.Deny, "*") {
+			s.Deny = []string{"*"}
+		}
+		if err := s.Entry.Check(); err != nil && s.Refusal == "" {
+			s.Refusal = err.Error()
+		}
+		if name != "castellan" && !s.Entry.IsCastellan() {
+			servers = append(servers, *s)
+		}
+	}
+	return servers, r.err
+}
+
+// reader gathers one host's servers. Later files win, and the first error is kept.
+type reader struct {
+	home, checkout string
+	servers        map[string]*Server
+	err            error
+}
+
+func (r *reader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *reader) open(path ...string) *jsonc.File {
+	file, err := jsonc.Read(filepath.Join(path...))
+	if err != nil {
+		r.fail(err)
+		file, _ = jsonc.Parse("", nil)
+	}
+	return file
+}
+
+func (r *reader) readTOML(v any, path string) {
+	data, err := text.ReadFile(path)
+	if err == nil {
+		err = toml.Unmarshal(data, v)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.fail(fmt.Errorf("%s: %w", path, err))
+	}
+}
+
+func get[T any](r *reader, file *jsonc.File, path ...string) (v T) {
+	_, err := file.Get(&v, path...)
+	r.fail(err)
+	return v
+}
+
+// entries takes the servers that are listed at path, in the usual form, and returns them.
+func (r *reader) entries(file *jsonc.File, global bool, path ...string) (servers []*Server) {
+	for _, name := range file.Keys(path...) {
+		entry, err := config.ReadEntry(file, append(slices.Clone(path), name)...)
+		s := &Server{Name: name, File: file.Path, Global: global, Entry: entry}
+		if err != nil {
+			s.Refusal = err.Error()
+		}
+		r.servers[name], servers = s, append(servers, s)
+	}
+	return servers
+}
+
+func (r *reader) disable(names ...string) {
+	for _, name := range names {
+		if s, ok := r.servers[name]; ok {
+			s.Entry.Disabled = true
+		}
+	}
+}
+
+// Reasons that a rule cannot become policy.
+const (
+	asks      = "asks the user first"
+	condition = "has a condition"
+)
+
+// restrict applies a rule whose pattern is over names that prefix makes from a server's name and
+// a tool's. If the rule is more than a denial, obstacle says how, and the servers it touches are refused.
+func (r *reader) restrict(file, pattern string, prefix func(server string) string, obstacle string) {
+	if obstacle == "" && strings.ContainsAny(pattern, "?[{") {
+		obstacle = "has a wildcard other than *"
+	}
+	glob := pattern
+	if i := strings.IndexAny(glob, "?[{"); i >= 0 {
+		glob = glob[:i] + "*"
+	}
+	for _, s := range r.servers {
+		tools := remainders(plainPattern(glob), gateway.Plain(prefix(s.Name)))
+		// The * of mcp__*__drop stands for a server, and not for the start of a tool's name as well.
+		tools = slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
+			return slices.Contains(tools, strings.TrimPrefix(tool, "*__")) && strings.HasPrefix(tool, "*__") || strings.HasPrefix(tool, "_") && slices.Contains(tools, tool[1:])
+		})
+		if s.Deny = append(s.Deny, tools...); len(tools) > 0 && obstacle != "" {
+			s.Refusal = fmt.Sprintf("the rule for %s in %s %s, which policy cannot express", pattern, file, obstacle)
+		}
+	}
+}
+
+func plainPattern(pattern string) string {
+	parts := strings.Split(pattern, "*")
+	for i := range parts {
+		parts[i] = gateway.Plain(parts[i])
+	}
+	return strings.Join(parts, "*")
+}
+
+// remainders returns the patterns for what may follow prefix in a name that pattern matches.
+func remainders(pattern, prefix string) (rests []string) {
+	rests = []string{pattern}
+	for _, c := range prefix {
+		var next []string
+		for _, rest := range rests {
+			if strings.HasPrefix(rest, "*") {
+				next = append(next, rest)
+			}
+			if after, ok := strings.CutPrefix(strings.TrimLeft(rest, "*"), string(c)); ok {
+				next = append(next, after)
+			}
+		}
+		slices.Sort(next)
+		rests = slices.Compact(next)
+	}
+	return slices.DeleteFunc(rests, func(rest string) bool { return rest == "" })
+}
+
+// folder returns the folder that a variable names, or else one under the home folder.
+func (r *reader) folder(variable string, underHome ...string) string {
+	if dir := os.Getenv(variable); dir != "" {
+		return dir
+	}
+	return filepath.Join(r.home, filepath.Join(underHome...))
+}
+
+// restrictPair is restrict for a rule that names the server and the tool apart.
+func (r *reader) restrictPair(file, server, tool, obstacle string) {
+	r.restrict(file, "mcp__"+cmp.Or(server, "*")+"__"+cmp.Or(tool, "*"), func(server string) string { return "mcp__" + server + "__" }, obstacle)
+}
+
+// rewrite changes every value in which Castellan expands variables.
+func rewrite(e *config.Entry, change func(string) string) {
+	e.Command, e.URL, e.Cwd = change(e.Command), change(e.URL), change(e.Cwd)
+	for i, arg := range e.Args {
+		e.Args[i] = config.Text(change(string(arg)))
+	}
+	for _, values := range []map[string]config.Text{e.Env, e.Headers} {
+		for name, value := range values {
+			values[name] = config.Text(change(string(value)))
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package gateway
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"castellan/internal/gateway/client"
+	"castellan/internal/odse"
+)
+
+// Result is a tool's result, with its numbers and unknown members as the server sent them.
+type Result struct {
+	Content    []Block                   `json:"content"`
+	Structured jsontext.Value            `json:"structuredContent,omitzero"`
+	IsError    bool                      `json:"isError,omitzero"`
+	Meta       map[string]jsontext.Value `json:"_meta,omitempty"`
+	Rest       jsontext.Value            `json:",embed"`
+}
+
+// Block is one piece of a result's content.
+type Block struct {
+	Type     string         `json:"type"`
+	Text     *string        `json:"text,omitzero"`
+	Data     jsontext.Value `json:"data,omitzero"`
+	MIMEType *string        `json:"mimeType,omitzero"`
+	Resource *Contents      `json:"resource,omitzero"`
+	Rest     jsontext.Value `json:",embed"`
+}
+
+// Contents is a resource's text, or its bytes in base64.
+type Contents struct {
+	URI      string         `json:"uri"`
+	MIMEType string         `json:"mimeType,omitzero"`
+	Text     *string        `json:"text,omitzero"`
+	Blob     *string        `json:"blob,omitzero"`
+	Next     string         `json:"next,omitzero"` // the handle of the rest, if it was cut
+	Rest     jsontext.Value `json:",embed"`
+}
+
+func textBlock(s string) Block { return Block{Type: "text", Text: &s} }
+
+// text returns the block's text, which the caller may change, or nil.
+func (b Block) text() *string {
+	if b.Resource != nil {
+		return b.Resource.Text
+	}
+	return b.Text
+}
+
+// Text returns the text of all the blocks, a line break between each two.
+func (r *Result) Text() string {
+	var texts []string
+	for _, b := range r.Content {
+		if b.text() != nil {
+			texts = append(texts, *b.text())
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+func (r *Result) dropHopMeta() {
+	maps.DeleteFunc(r.Meta, func(key string, _ jsontext.Value) bool { return strings.HasPrefix(key, "io.modelcontextprotocol/") })
+}
+
+// fit converts energy records and cuts what is too long. One last block says where the rest is.
+func (r *Result) fit(vendor string, limit int, keep keeper) {
+	if notes := append(r.normalize(vendor, keep), r.cut(limit, keep)...); len(notes) > 0 {
+		r.Content = append(r.Content, textBlock(strings.Join(notes, "\n")))
+	}
+}
+
+// normalize replaces an energy vendor's reply with ODS-E records, or else leaves it alone.
+func (r *Result) normalize(vendor string, keep keeper) (notes []string) {
+	if vendor == "" || r.IsError {
+		return nil
+	}
+	original := r.Text()
+	if original == "" {
+		original = string(r.Structured)
+	}
+	records, ok := odse.Normalize(vendor, original)
+	if !ok {
+		return nil
+	}
+	notes = []string{keep.note("The original", original, 0)}
+	// Some clients show the model structuredContent alone, which would hide the records.
+	if structured := string(r.Structured); structured != "" && structured != original {
+		notes = append(notes, keep.note("Its structuredContent", structured, 0))
+	}
+	others := slices.DeleteFunc(r.Content, func(b Block) bool { return b.text() != nil })
+	r.Content, r.Structured = append([]Block{textBlock(records)}, others...), nil
+	return notes
+}
+
+// cut keeps the first limit bytes of text.
+func (r *Result) cut(limit int, keep keeper) (notes []string) {
+	if whole := r.Text(); len(whole) > limit {
+		shown := boundary(whole, limit)
+		room := shown
+		r.Content = slices.DeleteFunc(r.Content, func(b Block) bool {
+			s := b.text()
+			if s == nil {
+				return false
+			}
+			if room <= 0 {
+				return true
+			}
+			*s, room = (*s)[:min(len(*s), room)], room-len(*s)-len("\n")
+			return false
+		})
+		notes = append(notes, keep.note(fmt.Sprintf("Cut after %d of %d bytes. The rest", shown, len(whole)), whole, shown))
+	}
+	if len(r.Structured) > limit {
+		notes = append(notes, keep.note(fmt.Sprintf("structuredContent of %d bytes is left out. It", len(r.Structured)), string(r.Structured), 0))
+		r.Structured = nil
+	}
+	return notes
+}
+
+// boundary returns the last character boundary of s at or before limit.
+func boundary(s string, limit int) int {
+	if limit >= len(s) {
+		return len(s)
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return limit
+}
+
+// For returns the result as a client of this protocol revision can take it.
+func (r Result) For(revision string) Result {
+	r.Content = slices.Clone(r.Content)
+	for i, b := range r.Content {
+		switch {
+		case b.Type == "text", b.Type == "image", b.Type == "resource":
+		case b.Type == "audio" && revision >= "2025-03-26", b.Type == "resource_link" && revision >= "2025-06-18":
+		case b.Type == "audio" && b.MIMEType != nil && b.Data.Kind() == '"':
+			var blob string
+			_ = json.Unmarshal(b.Data, &blob, client.Lenient()) // it is a string
+			r.Content[i] = Block{Type: "resource", Resource: &Contents{URI: fmt.Sprint(scheme, "audio/", i), MIMEType: *b.MIMEType, Blob: &blob}}
+		default:
+			whole, _ := json.Marshal(b, client.Lenient()) // it was read from JSON
+			r.Content[i] = textBlock(string(whole))
+		}
+	}
+	switch {
+	case r.Structured == nil:
+	case revision < "2025-06-18":
+		if r.Text() == "" { // otherwise the protocol has the text repeat it
+			r.Content = append(r.Content, textBlock(string(r.Structured)))
+		}
+		r.Structured = nil
+	case revision < "2026-07-28" && r.Structured.Kind() == 'n':
+		r.Structured = nil
+	case revision < "2026-07-28" && r.Structured.Kind() != '{':
+		r.Structured = slices.Concat([]byte(`{"result":`), r.Structured, []byte("}"))
+	}
+	return r
+}

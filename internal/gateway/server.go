@@ -1,0 +1,224 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"castellan/internal/fault"
+	"castellan/internal/gateway/client"
+	"castellan/internal/gateway/config"
+)
+
+const firstBackoff, maxBackoff = 500 * time.Millisecond, time.Minute
+
+var errStopped = errors.New("it was stopped")
+
+// server is one entry, with its connection and its list of tools. A changed entry is a new server.
+type server struct {
+	config.Server
+	gateway  *Gateway
+	key      string // names its cache file
+	vendor   string
+	prefixes []string // of the names that its tools answer to
+
+	ctx     context.Context // ends when the server is closed
+	stop    context.CancelFunc
+	working sync.WaitGroup
+
+	mu       sync.Mutex
+	session  *client.Session
+	dialing  chan struct{} // closed when the start in progress ends
+	legacy   bool          // it need not be probed again
+	failures int           // starts and crashes since it last served a call
+	failure  error
+	retryAt  time.Time
+	lastTurn chan struct{}
+
+	known      *listing
+	dropped    bool // known is out of date, whatever its age
+	drops      int
+	asked      bool // this process has listed the tools, or failed to
+	refreshing *refresh
+	later      *time.Timer
+	cached     time.Time // when the cache file that was last read was written
+}
+
+func newServer(g *Gateway, entry config.Server) *server {
+	s := &server{gateway: g, key: entry.Launch.Key(), vendor: energyVendor(&entry), prefixes: prefixes(entry.Name)}
+	s.Server = entry
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.lastTurn = make(chan struct{})
+	close(s.lastTurn)
+	s.Launch.Conceal()
+	return s
+}
+
+// sameAs reports whether other can go on serving in place of s, wherever in its file the entry now is.
+func (s *server) sameAs(other *server) bool {
+	return s.Name == other.Name && s.Scope == other.Scope && s.Reason == other.Reason &&
+		reflect.DeepEqual(s.Entry, other.Entry) && s.key == other.key
+}
+
+// work runs f in the background, unless the server is closed. s.mu is held.
+func (s *server) work(f func()) bool {
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.working.Go(f)
+	return true
+}
+
+// connect returns the session. However many callers race, the server starts once,
+// and a caller that gives up does not stop the start.
+func (s *server) connect(ctx context.Context) (*client.Session, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.State != config.Ready:
+		return nil, errors.New(s.Reason)
+	case s.session != nil:
+		return s.session, nil
+	case s.dialing != nil:
+	case time.Now().Before(s.retryAt):
+		return nil, fmt.Errorf("%w (next try in %v)", s.failure, time.Until(s.retryAt).Round(100*time.Millisecond))
+	case !s.work(s.dial):
+		return nil, errStopped
+	default:
+		s.dialing = make(chan struct{})
+	}
+	if err := s.await(ctx, s.dialing); err != nil {
+		return nil, err
+	}
+	if s.session == nil {
+		return nil, s.failure
+	}
+	return s.session, nil
+}
+
+// await lets go of s.mu until done is closed or ctx ends.
+func (s *server) await(ctx context.Context, done <-chan struct{}) error {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// dial opens a session, and stays to close it.
+func (s *server) dial() {
+	s.mu.Lock()
+	options := client.Options{Launch: s.Launch, Version: s.gateway.options.Version, Legacy: s.legacy, ToolsChanged: s.toolsChanged}
+	s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(s.ctx, startTimeout)
+	session, err := client.Dial(ctx, options)
+	cancel()
+
+	s.mu.Lock()
+	s.session, s.legacy = session, err == nil && session.Legacy()
+	if err != nil {
+		s.failures = max(s.failures, 1) // unlike a crash, even the first failure to start earns a pause
+		s.fail(err)
+	}
+	close(s.dialing)
+	s.dialing = nil
+	s.mu.Unlock()
+	if err != nil {
+		return
+	}
+	select {
+	case <-session.Done():
+		s.lost(session, errors.New("it keeps ending"))
+	case <-s.ctx.Done():
+	}
+	session.Close()
+}
+
+// fail sets when the server may start again: at once after one crash, and then ever later.
+func (s *server) fail(err error) {
+	s.failure = err
+	if s.failures > 0 {
+		s.retryAt = time.Now().Add(min(firstBackoff<<min(s.failures-1, 10), maxBackoff))
+	}
+	s.failures++
+}
+
+// lost forgets a session that has ended.
+func (s *server) lost(session *client.Session, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.session == session {
+		s.session = nil
+		s.fail(err)
+	}
+}
+
+// use runs one request on the session. It tries a second session only if the first certainly never got it.
+func (s *server) use(ctx context.Context, request func(*client.Session) error) error {
+	for again := true; ; again = false {
+		session, err := s.connect(ctx)
+		if err != nil {
+			return err
+		}
+		err = request(session)
+		if err == nil {
+			return nil
+		}
+		notSent := errors.Is(err, client.ErrNotSent)
+		if notSent || session.Ended() {
+			s.lost(session, err)
+			session.Close()
+		}
+		if !notSent || !again {
+			return err
+		}
+	}
+}
+
+// reset forgets failures, and whatever else depth does not allow.
+func (s *server) reset(depth Depth) {
+	s.mu.Lock()
+	session := s.session
+	s.failures, s.retryAt = 0, time.Time{}
+	if depth > Cached {
+		s.drop()
+	}
+	if depth == Restart {
+		s.session, s.legacy = nil, false
+	}
+	s.mu.Unlock()
+	if depth == Restart && session != nil {
+		session.Close()
+	}
+}
+
+func (s *server) close() {
+	s.mu.Lock()
+	s.stop()
+	s.mu.Unlock()
+	s.working.Wait()
+}
+
+// failed words an error for the caller of a tool.
+func (s *server) failed(err error) *fault.Error {
+	code, hint := fault.UpstreamUnavailable, "Run `castellan mcp list` to see the state of each server."
+	if refusal, ok := errors.AsType[*client.Refusal](err); ok {
+		switch hint = "The server refused this request."; refusal.Code {
+		case -32602:
+			code, hint = fault.InvalidArguments, "castellan_describe_tool gives a tool's arguments, and ListMcpResources a server's URIs."
+		case -32002:
+			code, hint = fault.NotFound, "ListMcpResources gives the server's URIs."
+		}
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		code, hint = fault.UpstreamTimeout, "A call may still have taken effect. `timeout` under [gateway] in castellan.toml sets the limit."
+	} else if errors.Is(err, context.Canceled) {
+		code, hint = fault.Cancelled, "A call may still have taken effect."
+	}
+	return &fault.Error{Code: code, Message: fmt.Sprintf("server %s: %v", s.Name, err), Hint: hint}
+}

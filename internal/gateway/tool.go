@@ -1,0 +1,111 @@
+package gateway
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"castellan/internal/gateway/client"
+)
+
+// Tool is another server's tool. The members with tags are those that the cache keeps ready.
+type Tool struct {
+	Name        string `json:"-"` // as listed
+	Server      string `json:"-"`
+	Upstream    string `json:"name"`
+	Description string `json:"description"`
+	Keywords    string `json:"keywords"` // its title, and its arguments' names and descriptions
+	ReadOnly    bool   `json:"read_only,omitzero"`
+
+	Definition jsontext.Value `json:"-"` // as the server sent it, on one line
+}
+
+// Schemas is the part of a tool's definition that only a listing or a description needs.
+type Schemas struct {
+	Title       jsontext.Value `json:"title"`
+	Input       jsontext.Value `json:"inputSchema"`
+	Output      jsontext.Value `json:"outputSchema"`
+	Annotations jsontext.Value `json:"annotations"`
+}
+
+// Schemas reads the definition. One tool's malformed schema would make a client refuse the
+// whole list, so Input is always an object's schema with properties, and the others are valid or nil.
+func (t Tool) Schemas() Schemas {
+	var s Schemas
+	_ = json.Unmarshal(t.Definition, &s, client.Lenient()) // readTools has checked it
+	var input struct {
+		Type       jsontext.Value `json:"type"`
+		Properties jsontext.Value `json:"properties"`
+		Required   jsontext.Value `json:"required,omitzero"`
+		Rest       jsontext.Value `json:",embed"`
+	}
+	_ = json.Unmarshal(s.Input, &input, client.Lenient()) // if not, the tool takes anything
+	input.Type = jsontext.Value(`"object"`)
+	input.Properties = orElse(input.Properties, '{', jsontext.Value("{}"))
+	input.Required = orElse(input.Required, '[', nil)
+	s.Input, _ = json.Marshal(input, client.Lenient())
+	s.Title, s.Output, s.Annotations = orElse(s.Title, '"', nil), orElse(s.Output, '{', nil), orElse(s.Annotations, '{', nil)
+	return s
+}
+
+func orElse(v jsontext.Value, kind jsontext.Kind, fallback jsontext.Value) jsontext.Value {
+	if v.Kind() == kind {
+		return v
+	}
+	return fallback
+}
+
+// readTools reads a server's definitions. It skips those with no name, and repeats.
+func readTools(server string, definitions []jsontext.Value) (tools []Tool) {
+	seen := map[string]bool{}
+	for _, definition := range definitions {
+		var d struct {
+			Name        string `json:"name"`
+			Title       string `json:"title"`
+			Description string `json:"description"`
+			Annotations struct {
+				Title    string `json:"title"`
+				ReadOnly bool   `json:"readOnlyHint"`
+			} `json:"annotations"`
+			Input struct {
+				Properties map[string]struct {
+					Description string `json:"description"`
+				} `json:"properties"`
+			} `json:"inputSchema"`
+		}
+		// A member of the wrong type, such as a schema of `true`, leaves the others readable.
+		_ = json.Unmarshal(definition, &d, client.Lenient(), jsonv1.ReportErrorsWithLegacySemantics(true))
+		if d.Name == "" || seen[d.Name] || definition.Compact() != nil {
+			continue
+		}
+		seen[d.Name] = true
+		keywords := []string{cmp.Or(d.Title, d.Annotations.Title)}
+		for _, name := range slices.Sorted(maps.Keys(d.Input.Properties)) {
+			keywords = append(keywords, name, d.Input.Properties[name].Description)
+		}
+		tools = append(tools, Tool{
+			Upstream: d.Name, Description: d.Description, Keywords: strings.Join(keywords, " "),
+			ReadOnly: d.Annotations.ReadOnly, Definition: definition,
+		})
+	}
+	nameTools(server, tools)
+	return tools
+}
+
+// excludes reports whether the entry's own lists keep a tool out.
+func (s *server) excludes(t Tool) bool {
+	matches := func(pattern string) bool {
+		return pattern == t.Upstream || doublestar.MatchUnvalidated(pattern, Plain(t.Upstream))
+	}
+	return slices.ContainsFunc(s.Entry.ExcludeTools, matches) || s.Entry.IncludeTools != nil && !slices.ContainsFunc(s.Entry.IncludeTools, matches)
+}
+
+func (s *server) offered(tools []Tool) []Tool {
+	return slices.DeleteFunc(slices.Clone(tools), s.excludes)
+}
