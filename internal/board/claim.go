@@ -60,7 +60,7 @@ func (b *Board) Claim(ctx context.Context, bid Bid) (g Grant, err error) {
 			c.Expires = t.Now.Add(bid.TTL)
 		}
 		if bid.Hottest != "" {
-			g = t.claimHottest(c, bid, b.scopeOf)
+			g = t.claimHottest(c, bid, b.ScopeOf)
 		} else {
 			g = t.claimZones(c, bid.Zones)
 		}
@@ -75,8 +75,8 @@ func (b *Board) Claim(ctx context.Context, bid Bid) (g Grant, err error) {
 	return g, err
 }
 
-// scopeOf returns the scope of a cell's zone, which is never a glob.
-func (b *Board) scopeOf(zone string) field.Scope {
+// ScopeOf returns the scope of a cell's zone, which is never a glob.
+func (b *Board) ScopeOf(zone string) field.Scope {
 	return field.Scope{Base: zone, File: b.ws.Kind(zone) != field.Folder}
 }
 

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -34,6 +35,19 @@ func Line(s string) string {
 
 // Block is Line for text that keeps its line breaks and tabs.
 func Block(s string) string { return strings.Map(printable, s) }
+
+// JSON escapes the control characters that JSON text may hold raw, and a terminal would obey.
+func JSON(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if r >= 0x7f && printable(r) != r {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
 
 func printable(r rune) rune {
 	switch {

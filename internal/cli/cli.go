@@ -1,0 +1,116 @@
+// Package cli is the command line: flags, wiring, and words for people.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"castellan/internal/fault"
+	"castellan/internal/mux"
+	"castellan/internal/text"
+)
+
+// An app is one invocation: its streams, and the flags that all commands share.
+type app struct {
+	in       io.Reader
+	out, err io.Writer
+
+	root  string
+	agent string
+	json  bool
+}
+
+// exitStatus ends a command that has already said why.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// A usageError is a wrong call, which exits with status 2.
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs the command line, and returns the exit status.
+func Main(args []string, in io.Reader, out, errOut io.Writer) int {
+	if len(args) > 0 && args[0] == mux.PaneCommand {
+		return mux.PaneMain(args[1:])
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	a := &app{in: in, out: out, err: errOut}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	started := false // what fails before this is cobra's reading of the call
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(errOut, "castellan:", text.Block(err.Error()))
+	if f, ok := errors.AsType[*fault.Error](err); ok && f.Hint != "" {
+		fmt.Fprintln(errOut, text.Block(f.Hint))
+	}
+	if _, wrong := errors.AsType[usageError](err); wrong || !started {
+		fmt.Fprintf(errOut, "See `%s --help`.\n", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "castellan",
+		Short: "Let coding agents share one repository, by fading signals, claims and memory",
+		Example: `  castellan init                 wire up the editors in this project
+  castellan watch                see what the agents are doing
+  castellan call deposit_signal zone=src/parser signal=task note="accept trailing commas"
+  castellan run --goal "make the tests pass" --until "go test ./..." --plugin agent --with claude`,
+		Version:       version().String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(a.in)
+	root.SetOut(a.out)
+	root.SetErr(a.err)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.root, "root", "", "the project's `folder` (default $CASTELLAN_ROOT, or where you are)")
+	flags.StringVar(&a.agent, "agent", "", "the `name` to act under (default $CASTELLAN_AGENT, or one unique to this process)")
+	flags.BoolVar(&a.json, "json", false, "report as JSON")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, c := range commands {
+			c.GroupID = title
+			root.AddCommand(c)
+		}
+	}
+	group("Serve and run",
+		a.mcpCommand(),
+	)
+	group("Look",
+		a.fieldCommand(),
+		a.claimsCommand(),
+		a.agentsCommand(),
+		a.traceCommand(),
+	)
+	group("Act",
+		a.toolsCommand(),
+		a.callCommand(),
+		a.releaseCommand(),
+	)
+	group("Set up",
+		a.doctorCommand(),
+		a.versionCommand(),
+	)
+	return root
+}

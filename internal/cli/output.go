@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"castellan/internal/text"
+)
+
+// report prints v as JSON under --json, and otherwise has show put it in words.
+func (a *app) report(v any, show func()) error {
+	if a.json {
+		return a.printJSON(v)
+	}
+	show()
+	return nil
+}
+
+func (a *app) printJSON(v any, options ...json.Options) error {
+	data, err := json.Marshal(v, append(options, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))...)
+	if err == nil {
+		_, err = fmt.Fprintln(a.out, text.JSON(string(data)))
+	}
+	return err
+}
+
+// say prints a line. No text in it can drive the terminal.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.out, text.Block(fmt.Sprintf(format, args...)))
+}
+
+// table prints rows in columns, under a header if one is given.
+func (a *app) table(header string, rows [][]string) {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	if header != "" {
+		fmt.Fprintln(w, strings.ReplaceAll(header, " ", "\t"))
+	}
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = text.Line(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	w.Flush()
+	for line := range strings.Lines(out.String()) {
+		fmt.Fprintln(a.out, strings.TrimRight(line, " \n"))
+	}
+}
+
+// span words a number of seconds, to the precision that a glance needs.
+func span(seconds int) string {
+	d := time.Duration(seconds) * time.Second
+	if d >= 10*time.Minute {
+		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	}
+	return d.String()
+}
+
+// some joins the first few of a list, and counts the rest.
+func some(items []string, n int) string {
+	if len(items) <= n {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s +%d", strings.Join(items[:n], ", "), len(items)-n)
+}
+
+// count words a number of things whose plural takes an s.
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

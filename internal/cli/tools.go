@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"castellan/registry"
+)
+
+func (a *app) toolsCommand() *cobra.Command {
+	var domain string
+	cmd := &cobra.Command{
+		Use:   "tools [TOOL | QUERY...]",
+		Short: "List the tools, describe one, or search them",
+		Example: `  castellan tools
+  castellan tools claim_zone
+  castellan tools remember what I learned`,
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+			return a.completeCall(cmd, nil, word)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := a.openAnywhere()
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			query := strings.Join(args, " ")
+			if card, ok := s.Card(toolName(s, query)); ok {
+				return a.describeTool(cmd.Context(), s, card.Name)
+			} else if query != "" {
+				return a.searchTools(cmd.Context(), s, query, domain)
+			}
+			return a.listTools(cmd.Context(), s, domain)
+		},
+	}
+	cmd.Flags().StringVar(&domain, "domain", "", "only the tools of this `domain`")
+	return cmd
+}
+
+func (a *app) listTools(ctx context.Context, s session, domain string) error {
+	found, err := ask[registry.Discovery](ctx, s, "discover_tools", map[string]string{"domain": domain})
+	if err != nil {
+		return err
+	}
+	return a.report(found, func() {
+		var rows [][]string
+		for _, domain := range slices.Sorted(maps.Keys(found.Domains)) {
+			for _, t := range found.Domains[domain] {
+				rows = append(rows, []string{domain, t.Name, t.Summary})
+			}
+		}
+		a.table("DOMAIN TOOL SUMMARY", rows)
+	})
+}
+
+func (a *app) searchTools(ctx context.Context, s session, query, domain string) error {
+	found, err := ask[registry.Hits](ctx, s, "search_tools", map[string]string{"query": query, "domain": domain})
+	if err != nil {
+		return err
+	}
+	return a.report(found, func() {
+		var rows [][]string
+		for _, hit := range found.Hits {
+			rows = append(rows, []string{hit.Name, hit.Summary})
+		}
+		if a.table("", rows); len(rows) == 0 {
+			a.say("No tool matches.")
+		}
+	})
+}
+
+func (a *app) describeTool(ctx context.Context, s session, name string) error {
+	d, err := ask[registry.Description](ctx, s, "describe_tool", map[string]string{"name": name})
+	if err != nil {
+		return err
+	}
+	return a.report(d, func() {
+		a.say("%s\n%s\n", d.Name, d.Summary)
+		var required, optional [][]string
+		for _, name := range slices.Sorted(maps.Keys(d.InputSchema.Properties)) {
+			if p := d.InputSchema.Properties[name]; slices.Contains(d.InputSchema.Required, name) {
+				required = append(required, []string{"  " + name, p.Type, p.Description})
+			} else {
+				optional = append(optional, []string{"  " + name + "?", p.Type, p.Description})
+			}
+		}
+		a.table("", append(required, optional...))
+		if notes := append(d.Preconditions, d.SideEffects...); len(notes) > 0 {
+			a.say("\n%s", strings.Join(notes, "\n"))
+		}
+		for _, e := range d.Examples {
+			a.say("\n%s:\n  castellan call %s '%s'", e.Title, strings.TrimPrefix(d.Name, registry.Prefix), e.Arguments)
+		}
+	})
+}

@@ -1,0 +1,71 @@
+package stdio
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+)
+
+// Limits on one line of input.
+const (
+	maxLine  = 16 << 20
+	maxDepth = 200
+	maxBatch = 1000
+)
+
+var errTooLong = errors.New("the line is longer than 16 MiB")
+
+// lines frames input by line, so that a bad one spoils no other.
+type lines struct{ *bufio.Reader }
+
+// ready reports whether next can return without waiting for input.
+func (l lines) ready() bool {
+	buffered, _ := l.Peek(l.Buffered())
+	return bytes.IndexByte(buffered, '\n') >= 0
+}
+
+// next returns a copy of the next line. Of one that is too long it keeps only the start.
+func (l lines) next() (line []byte, err error) {
+	var chunks [][]byte // joined once at the end: growing one buffer would take several times the line's size
+	size := 0
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		line, err = l.ReadSlice('\n')
+		if size += len(line); size <= maxLine+len("\r\n") {
+			chunks = append(chunks, bytes.Clone(line))
+		}
+	}
+	if err == io.EOF && size > 0 { // the last line need not end
+		err = nil
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case size > maxLine+len("\r\n"):
+		return chunks[0], errTooLong
+	case len(chunks) == 1:
+		return chunks[0], nil
+	}
+	return bytes.Join(chunks, nil), nil
+}
+
+// tooDeep reports whether JSON text nests past maxDepth.
+func tooDeep(line []byte) bool {
+	if bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{")) <= maxDepth {
+		return false
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(line) && depth <= maxDepth; i++ {
+		switch c := line[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && (c == '[' || c == '{'):
+			depth++
+		case !quoted && (c == ']' || c == '}'):
+			depth--
+		}
+	}
+	return depth > maxDepth
+}

@@ -1,0 +1,105 @@
+package stdio
+
+import (
+	stdjson "encoding/json"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/sourcegraph/jsonrpc2"
+
+	"castellan/registry"
+)
+
+// A revision is a version of MCP. They are dates, and so compare as strings.
+type revision string
+
+const (
+	bare         revision = ""           // the client has named none
+	first        revision = "2024-11-05" // tools have no annotations
+	structured   revision = "2025-06-18" // results gain structuredContent
+	lastStateful revision = "2025-11-25" // errors lose their null id
+	stateless    revision = "2026-07-28" // no handshake: each request says who asks
+)
+
+var revisions = []revision{stateless, lastStateful, structured, "2025-03-26", first}
+
+const codeUnsupportedVersion = -32022
+
+// meta is what Castellan reads of a request's _meta.
+type meta struct {
+	Version      *revision      `json:"io.modelcontextprotocol/protocolVersion"`
+	Capabilities jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities"`
+}
+
+// revision returns the revision that a request names, or bare if it names none.
+func (m meta) revision() (revision, *jsonrpc2.Error) {
+	switch {
+	case m.Version == nil && m.Capabilities == nil:
+		return bare, nil
+	case m.Version != nil && !slices.Contains(revisions, *m.Version):
+		err := rpcError(codeUnsupportedVersion, "unsupported protocol version")
+		err.SetError(struct {
+			Supported []revision `json:"supported"`
+			Requested revision   `json:"requested"`
+		}{revisions, *m.Version})
+		return bare, err
+	case m.Version == nil || m.Capabilities.Kind() != '{':
+		return bare, errNoMeta()
+	}
+	return *m.Version, nil
+}
+
+func errNoMeta() *jsonrpc2.Error {
+	return rpcError(jsonrpc2.CodeInvalidParams,
+		"_meta: expected both io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities")
+}
+
+// negotiate answers the version that initialize asks for.
+func negotiate(asked revision) revision {
+	if asked == bare || asked != stateless && slices.Contains(revisions, asked) {
+		return asked
+	}
+	return lastStateful
+}
+
+// Cache hints, which the stateless revision requires on lists.
+type freshness struct {
+	TTL   int    `json:"ttlMs"`
+	Scope string `json:"cacheScope"`
+}
+
+func (r revision) freshness() *freshness {
+	if r != stateless {
+		return nil
+	}
+	return &freshness{60_000, "private"}
+}
+
+// toolResult puts a tool's object in the form that the revision has for it.
+func (r revision) toolResult(result registry.Result) stdjson.RawMessage {
+	out := append(make([]byte, 0, 5*len(result.Object)/2+128), '{')
+	if members := result.Object[1 : len(result.Object)-1]; r == bare && len(members) > 0 {
+		out = append(append(out, members...), ',') // so that a one-liner reads well
+	}
+	out = append(out, `"content":[{"type":"text","text":`...)
+	out, _ = jsontext.AppendQuote(out, result.Object) // the object is valid UTF-8
+	out = append(out, "}]"...)
+	if r >= structured {
+		out = append(append(out, `,"structuredContent":`...), result.Object...)
+	}
+	if result.Err != nil {
+		out = append(out, `,"isError":true`...)
+	}
+	return append(out, '}')
+}
+
+// complete adds to a result what the stateless revision asks of every one.
+func (s *server) complete(result stdjson.RawMessage) stdjson.RawMessage {
+	if result = result[:len(result)-1]; len(result) > 1 {
+		result = append(result, ',')
+	}
+	info, _ := json.Marshal(s.info()) // two strings always marshal
+	result = append(result, `"resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":`...)
+	return append(append(result, info...), "}}"...)
+}

@@ -1,0 +1,118 @@
+package registry
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"castellan/field"
+	"castellan/governance"
+)
+
+// A Listing is a tool as tools/list shows it.
+type Listing struct {
+	Name        string             `json:"name"`
+	Description string             `json:"description"`
+	InputSchema *jsonschema.Schema `json:"inputSchema"`
+	Annotations Annotations        `json:"annotations,omitzero"`
+}
+
+// Annotations are MCP's hints. Hosts assume the worst of one that is missing.
+type Annotations struct {
+	ReadOnly    bool  `json:"readOnlyHint,omitzero"`
+	Destructive *bool `json:"destructiveHint,omitzero"`
+	OpenWorld   *bool `json:"openWorldHint,omitzero"`
+}
+
+// List returns the tools for tools/list: the meta tools whole, and the rest as compact cards.
+func (r *Registry) List() []Listing {
+	listings := make([]Listing, len(r.tools))
+	for i, t := range r.tools {
+		listings[i] = Listing{t.Name, t.Summary, t.inputSchema(), Annotations{ReadOnly: t.Effect == governance.Read, OpenWorld: new(false)}}
+		if t.Effect == governance.Write {
+			listings[i].Annotations.Destructive = new(false)
+		}
+		if t.Domain != Meta {
+			compact(listings[i].InputSchema)
+		}
+	}
+	return listings
+}
+
+// compact keeps names, types, enums and what is required: the least with which real clients can make a call.
+func compact(s *jsonschema.Schema) {
+	for name, p := range s.Properties {
+		s.Properties[name] = &jsonschema.Schema{Type: p.Type, Enum: p.Enum, Items: p.Items}
+	}
+}
+
+func infer(t reflect.Type) *jsonschema.Schema {
+	s, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[field.Scope]():       {Type: "string"},
+		reflect.TypeFor[time.Time]():         {Type: "string", Format: "date-time"},
+		reflect.TypeFor[jsontext.Value]():    {Type: "object", AdditionalProperties: &jsonschema.Schema{}},
+		reflect.TypeFor[jsonschema.Schema](): {Type: "object"},
+	}})
+	if err != nil {
+		panic(err) // the types are fixed, and a test describes every tool
+	}
+	simplify(s)
+	return s
+}
+
+// simplify drops "null" from types, as no reply holds one and some hosts reject
+// a list of types. It leaves structs open, as hosts and later releases add members.
+func simplify(s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	if len(s.Types) > 0 {
+		s.Type, s.Types = s.Types[len(s.Types)-1], nil
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil {
+		s.AdditionalProperties = nil
+	}
+	for _, p := range s.Properties {
+		simplify(p)
+	}
+	simplify(s.Items)
+	simplify(s.AdditionalProperties)
+}
+
+func (t *tool) inputSchema() *jsonschema.Schema {
+	s := infer(t.in)
+	if s.Properties == nil {
+		s.Properties = map[string]*jsonschema.Schema{}
+	}
+	for _, p := range t.params() {
+		property := s.Properties[p.name]
+		property.Default = []byte(p.fallback)
+		for _, choice := range p.enum {
+			property.Enum = append(property.Enum, choice)
+		}
+		switch {
+		case property.Type == "number" || property.Type == "integer":
+			property.Minimum, property.ExclusiveMinimum, property.Maximum = p.min, p.above, p.max
+		case p.max != nil && property.Type == "array":
+			property.MaxItems = new(int(*p.max))
+		case p.max != nil:
+			property.MaxLength = new(int(*p.max))
+		}
+	}
+	if t.Acts {
+		s.Properties["agent"] = &jsonschema.Schema{Type: "string", Description: "who acts; default: this server's own name"}
+		s.PropertyOrder = append(s.PropertyOrder, "agent")
+	}
+	return s
+}
+
+func (t *tool) outputSchema() *jsonschema.Schema {
+	s := infer(t.out)
+	if t.Domain != Meta {
+		s.Properties["persisted"] = &jsonschema.Schema{Type: "boolean", Description: "present, and false, when state lives only in this process"}
+		s.PropertyOrder = append(s.PropertyOrder, "persisted")
+	}
+	return s
+}

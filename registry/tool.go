@@ -1,0 +1,103 @@
+package registry
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	"castellan/field"
+	"castellan/governance"
+	"castellan/internal/board"
+)
+
+// The domains of Castellan's own tools.
+const (
+	Meta      = "meta"
+	Substrate = "substrate"
+	Memory    = "memory"
+	Harness   = "harness"
+)
+
+// A Card is all that is declared of a tool, besides its types and its handler.
+type Card struct {
+	Name     string
+	Domain   string
+	Summary  string // one sentence: all that tools/list says
+	Keywords string // other words that someone might search for it by
+	Effect   governance.Effect
+
+	Preconditions []string
+	SideEffects   []string
+	Examples      []Example // a test runs them all, in the order of the catalogue
+
+	Acts       bool // it acts for someone, and so offers the agent argument
+	Blocks     bool // it may wait, and calls Call.Yield before it does
+	Shares     bool // calls that arrive together can share a transaction
+	Unattached bool // an attached client may not call it
+	Unblocked  bool // it works even when the settings cannot be read
+}
+
+// An Example is one call of a tool, with its arguments as JSON.
+type Example struct{ Title, Arguments string }
+
+// A Call is what a handler knows beyond its arguments.
+type Call struct {
+	Board *board.Board
+	Route board.Route
+	Agent string
+	// Yield lets the requests behind this one go ahead.
+	Yield func()
+
+	registry *Registry
+	policy   governance.Policy
+	request  governance.Request
+	args     any // a pointer to the tool's argument struct
+	value    any
+	err      error
+}
+
+// allows reports whether policy would let this call through, had it named the zone.
+func (c *Call) allows(zone field.Scope) bool {
+	request := c.request
+	request.Zones = []field.Scope{zone}
+	return c.policy.Decide(request).Denied == ""
+}
+
+// A tool is a card with its types and its handler, which nothing outside can reach.
+type tool struct {
+	Card
+	in, out reflect.Type
+	params  func() []param
+	run     func(context.Context, []*Call)
+}
+
+// define declares a tool. The fields of A are its arguments: see param for their tags.
+func define[A, R any](card Card, handle func(context.Context, *Call, A) (R, error)) *tool {
+	return newTool[A, R](card, func(ctx context.Context, calls []*Call) {
+		for _, c := range calls {
+			c.value, c.err = handle(ctx, c, *c.args.(*A))
+		}
+	})
+}
+
+// defineShared declares a tool whose handler serves many calls at once, all or none.
+func defineShared[A, R any](card Card, handle func(context.Context, []*Call, []A) ([]R, error)) *tool {
+	card.Shares = true
+	return newTool[A, R](card, func(ctx context.Context, calls []*Call) {
+		args := make([]A, len(calls))
+		for i, c := range calls {
+			args[i] = *c.args.(*A)
+		}
+		values, err := handle(ctx, calls, args)
+		for i, c := range calls {
+			if c.err = err; err == nil {
+				c.value = &values[i]
+			}
+		}
+	})
+}
+
+func newTool[A, R any](card Card, run func(context.Context, []*Call)) *tool {
+	in := reflect.TypeFor[A]()
+	return &tool{card, in, reflect.TypeFor[R](), sync.OnceValue(func() []param { return paramsOf(in) }), run}
+}
