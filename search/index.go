@@ -51,7 +51,7 @@ func New(docs []Doc) *Index {
 func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit {
 	r := rank(query, ix, ix.stats)
 	defer r.release()
-	hits, _ := r.best(limit, keep)
+	hits, _ := r.best(limit, keep, earliestFirst)
 	return hits
 }
 

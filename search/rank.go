@@ -105,19 +105,33 @@ func (r *ranking) shape(p posting) float32 {
 	return float32(match.Score / idf(s))
 }
 
+// An order decides between equal scores.
+type order int
+
+const (
+	earliestFirst order = 1
+	latestFirst   order = -1
+)
+
 // best returns the first limit hits that keep accepts, and how many there are in all.
-func (r *ranking) best(limit int, keep func(doc int) bool) (hits []Hit, total int) {
-	limit = max(0, min(limit, len(r.scores)))
+func (r *ranking) best(limit int, keep func(doc int) bool, ties order) (hits []Hit, total int) {
+	scores := r.scores
+	limit = max(0, min(limit, len(scores)))
 	cut := func() {
-		slices.SortFunc(hits, func(a, b Hit) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.Doc-b.Doc) })
+		slices.SortFunc(hits, func(a, b Hit) int { return cmp.Or(cmp.Compare(b.Score, a.Score), int(ties)*(a.Doc-b.Doc)) })
 		hits = hits[:min(limit, len(hits))]
 	}
+	doc := 0
+	if ties == latestFirst {
+		doc = len(scores) - 1
+	}
 	var floor float32
-	for doc, score := range r.scores {
-		if score == 0 || keep != nil && !keep(doc) {
+	for ; 0 <= doc && doc < len(scores); doc += int(ties) {
+		score := scores[doc]
+		if keep != nil && score > 0 && !keep(doc) {
 			continue
 		}
-		total++
+		total += int(min(math.Float32bits(score), 1)) // a branch here would be mispredicted half of the time
 		if score > floor && limit > 0 {
 			if hits = append(hits, Hit{doc, float64(score)}); len(hits) == 2*limit {
 				cut()

@@ -9,55 +9,46 @@ import (
 
 // Storage keeps an index that changes and outlives the process, so that neither a start nor a write has
 // to build one. A write only appends an Edit. Now and then, Merge folds the edits into the terms' blocks.
-// The caller gives a consistent view, such as a transaction. Returned bytes belong to this package.
+//
+// It is a transaction: it gives one consistent view, and keeps its own failures for whoever commits it.
+// The bytes that it returns belong to this package.
 type Storage interface {
 	// Edits returns the edits that are not yet merged, oldest first.
-	Edits() ([][]byte, error)
-	// Blocks returns all of a term's blocks.
-	Blocks(term string) ([]Block, error)
-	// Terms returns up to limit terms that start with prefix, in order.
-	Terms(prefix string, limit int) ([]string, error)
-}
-
-// Merger is a Storage that can be written.
-type Merger interface {
-	Storage
-	// Block returns the data of one block, or nil.
-	Block(term string, number int) ([]byte, error)
-	// PutBlock replaces a block. One with no data is deleted.
-	PutBlock(term string, b Block) error
+	Edits() [][]byte
 	// DropEdits deletes every edit.
-	DropEdits() error
+	DropEdits()
+	// Terms returns up to limit terms that start with prefix, in order.
+	Terms(prefix string, limit int) []string
+	// Blocks returns all of a term's blocks.
+	Blocks(term string) []Block
+	// Block returns the data of one block, or nil.
+	Block(term string, number int) []byte
+	// PutBlock replaces a block. One with no data is deleted.
+	PutBlock(term string, b Block)
 }
 
 // statsTerm is no word's term. Its one block holds the stats of what has been merged.
 const statsTerm = ""
 
-// stored is a Storage as a query sees it: the blocks, with the edits applied.
-type stored struct {
+// Stored is the index in a Storage: the blocks, with the edits applied.
+type Stored struct {
 	storage Storage
 	edits   []edit
 	stats   stats
-	err     error // the first, after which a search finds nothing more
 }
 
-func open(storage Storage) (*stored, error) {
-	merged, err := storage.Blocks(statsTerm)
-	if err != nil {
-		return nil, err
+// Open reads the edits in storage. The result is good until storage changes.
+func Open(storage Storage) (*Stored, error) {
+	s := &Stored{storage: storage}
+	if merged := storage.Block(statsTerm, 0); len(merged) == statsSize {
+		s.stats = readStats(merged)
+	} else if merged != nil {
+		return nil, errDamaged
 	}
-	edits, err := storage.Edits()
-	if err != nil {
-		return nil, err
-	}
-	s := &stored{storage: storage, edits: make([]edit, len(edits))}
-	for _, b := range merged {
-		if len(b.Data) != statsSize {
-			return nil, errDamaged
-		}
-		s.stats = readStats(b.Data)
-	}
+	edits := storage.Edits()
+	s.edits = make([]edit, len(edits))
 	for i, data := range edits {
+		var err error
 		if s.edits[i], err = readEdit(data); err != nil {
 			return nil, err
 		}
@@ -66,26 +57,30 @@ func open(storage Storage) (*stored, error) {
 	return s, nil
 }
 
-// Stored is Index.Search for a Storage. It also returns how many documents match in all.
-// A partial word finds only the words that start with it.
-func Stored(storage Storage, query string, limit int, keep func(doc int) bool) (hits []Hit, total int, err error) {
-	s, err := open(storage)
-	if err != nil {
-		return nil, 0, err
-	}
+// Len returns the number of documents.
+func (s *Stored) Len() int { return s.stats.docs }
+
+// Search yields the documents that match query and that keep accepts, best first, until yield returns
+// false. It returns how many there are in all. keep may be nil. Of equal scores the later document
+// comes first, and a partial word finds only the words that start with it.
+func (s *Stored) Search(query string, keep func(doc int) bool, yield func(Hit) bool) int {
 	r := rank(query, s, s.stats)
 	defer r.release()
-	if s.err != nil {
-		return nil, 0, s.err
+	for done, limit := 0, 16; ; done, limit = limit, 16*limit {
+		hits, total := r.best(limit, keep, latestFirst)
+		for _, hit := range hits[done:] {
+			if !yield(hit) {
+				return total
+			}
+		}
+		if total <= limit {
+			return total
+		}
 	}
-	hits, total = r.best(limit, keep)
-	return hits, total, nil
 }
 
-func (s *stored) postings(term string) (blocks []Block) {
-	if s.err == nil {
-		blocks, s.err = s.storage.Blocks(term)
-	}
+func (s *Stored) postings(term string) []Block {
+	blocks := s.storage.Blocks(term)
 	line := "\n" + term + "\n"
 	for i := range s.edits {
 		e := &s.edits[i]
@@ -105,10 +100,8 @@ func (s *stored) postings(term string) (blocks []Block) {
 	return slices.DeleteFunc(blocks, func(b Block) bool { return len(b.Data) == 0 })
 }
 
-func (s *stored) complete(partial string) (terms []string) {
-	if s.err == nil {
-		terms, s.err = s.storage.Terms(partial, 4*maxCompletions)
-	}
+func (s *Stored) complete(partial string) []string {
+	terms := s.storage.Terms(partial, 4*maxCompletions)
 	for _, e := range s.edits {
 		terms = append(terms, e.terms.containing(partial)...)
 	}
@@ -117,11 +110,7 @@ func (s *stored) complete(partial string) (terms []string) {
 }
 
 // Merge folds the edits into the blocks, writing each block that they touch once.
-func Merge(storage Merger) error {
-	s, err := open(storage)
-	if err != nil {
-		return err
-	}
+func (s *Stored) Merge() {
 	type address struct {
 		term  string
 		block int
@@ -139,19 +128,13 @@ func Merge(storage Merger) error {
 	for _, at := range slices.SortedFunc(maps.Keys(changes), func(a, b address) int {
 		return cmp.Or(strings.Compare(a.term, b.term), a.block-b.block)
 	}) {
-		data, err := storage.Block(at.term, at.block)
-		if err != nil {
-			return err
-		}
+		data := s.storage.Block(at.term, at.block)
 		for _, p := range changes[at] {
 			data = apply(data, p)
 		}
-		if err := storage.PutBlock(at.term, Block{at.block, data}); err != nil {
-			return err
-		}
+		s.storage.PutBlock(at.term, Block{at.block, data})
 	}
-	if err := storage.PutBlock(statsTerm, Block{Data: s.stats.appendTo(nil)}); err != nil {
-		return err
-	}
-	return storage.DropEdits()
+	s.storage.PutBlock(statsTerm, Block{Data: s.stats.appendTo(nil)})
+	s.storage.DropEdits()
+	s.edits = nil
 }

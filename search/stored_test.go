@@ -11,40 +11,50 @@ import (
 	"pgregory.net/rapid"
 )
 
-// shelf is a Merger in memory.
+// shelf is a Storage in memory.
 type shelf struct {
 	edits  [][]byte
 	blocks map[string]map[int][]byte
 }
 
-func (s *shelf) Edits() ([][]byte, error) { return s.edits, nil }
-func (s *shelf) DropEdits() error         { s.edits = nil; return nil }
+func (s *shelf) Edits() [][]byte { return s.edits }
+func (s *shelf) DropEdits()      { s.edits = nil }
 
-func (s *shelf) Block(term string, number int) ([]byte, error) {
-	return slices.Clone(s.blocks[term][number]), nil
-}
+func (s *shelf) Block(term string, number int) []byte { return slices.Clone(s.blocks[term][number]) }
 
-func (s *shelf) Blocks(term string) (blocks []Block, _ error) {
+func (s *shelf) Blocks(term string) (blocks []Block) {
 	for number, data := range s.blocks[term] {
 		blocks = append(blocks, Block{number, slices.Clone(data)})
 	}
-	return blocks, nil
+	return blocks
 }
 
-func (s *shelf) Terms(prefix string, _ int) ([]string, error) {
+func (s *shelf) Terms(prefix string, _ int) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.blocks)), func(term string) bool {
 		return !strings.HasPrefix(term, prefix) || len(s.blocks[term]) == 0
-	}), nil
+	})
 }
 
-func (s *shelf) PutBlock(term string, b Block) error {
+func (s *shelf) PutBlock(term string, b Block) {
 	if s.blocks[term] == nil {
 		s.blocks[term] = map[int][]byte{}
 	}
 	if s.blocks[term][b.Number] = b.Data; len(b.Data) == 0 {
 		delete(s.blocks[term], b.Number)
 	}
-	return nil
+}
+
+func (s *shelf) open(t rapid.TB) *Stored {
+	ix, err := Open(s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ix
+}
+
+func (s *Stored) all(query string) (hits []Hit, total int) {
+	total = s.Search(query, nil, func(h Hit) bool { hits = append(hits, h); return true })
+	return hits, total
 }
 
 // After any writes, deletions and merges, a stored index ranks as one built from scratch does.
@@ -69,25 +79,22 @@ func TestStoredMatchesIndex(t *testing.T) {
 				s.edits = append(s.edits, Edit(n, docs[n], nil))
 				delete(docs, n)
 			},
-			"merge": func(t *rapid.T) {
-				if err := Merge(s); err != nil {
-					t.Fatal(err)
-				}
-			},
+			"merge": func(t *rapid.T) { s.open(t).Merge() },
 			"": func(t *rapid.T) {
 				numbers := slices.Sorted(maps.Keys(docs))
+				slices.Reverse(numbers) // as ties go to the later document
 				var list []Doc
 				for _, n := range numbers {
 					list = append(list, *docs[n])
 				}
-				query, limit := text.Draw(t, "query"), rapid.IntRange(0, 8).Draw(t, "limit")
+				query := text.Draw(t, "query")
 				all := New(list).Search(query, len(list), nil)
 				for i := range all {
 					all[i].Doc = numbers[all[i].Doc]
 				}
-				got, total, err := Stored(s, query, limit, nil)
-				if err != nil || total != len(all) || !slices.Equal(got, all[:min(limit, len(all))]) {
-					t.Fatalf("got %v of %d, %v; want the start of %v", got, total, err, all)
+				ix := s.open(t)
+				if got, total := ix.all(query); ix.Len() != len(docs) || total != len(all) || !slices.Equal(got, all) {
+					t.Fatalf("got %v, of %d in %d; want %v", got, total, ix.Len(), all)
 				}
 			},
 		})
@@ -97,8 +104,25 @@ func TestStoredMatchesIndex(t *testing.T) {
 func TestCutEditIsReported(t *testing.T) {
 	whole := Edit(1, nil, &Doc{Name: "a_b", Summary: "c d"})
 	for n := range len(whole) {
-		if _, _, err := Stored(&shelf{edits: [][]byte{whole[:n]}}, "d", 1, nil); !errors.Is(err, errDamaged) {
+		if _, err := Open(&shelf{edits: [][]byte{whole[:n]}}); !errors.Is(err, errDamaged) {
 			t.Errorf("an edit cut to %d bytes gives %v", n, err)
+		}
+	}
+}
+
+func TestStoredYieldsEveryHitOnce(t *testing.T) {
+	const docs = 300
+	s := &shelf{}
+	for doc := range docs {
+		s.edits = append(s.edits, Edit(doc, nil, &Doc{Summary: "same"}))
+	}
+	hits, total := s.open(t).all("same")
+	if total != docs || len(hits) != docs {
+		t.Fatalf("got %d hits of %d, want %d", len(hits), total, docs)
+	}
+	for i, hit := range hits {
+		if hit.Doc != docs-1-i {
+			t.Fatalf("hit %d is document %d", i, hit.Doc)
 		}
 	}
 }
