@@ -23,6 +23,7 @@ type Board struct {
 	runs live.Finder
 
 	attached *attachment
+	hashes   sync.Map // of cited files: an *ipc.Cache[string] by zone
 
 	mu      sync.Mutex
 	db      *store.DB

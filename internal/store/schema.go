@@ -6,7 +6,7 @@ import "fmt"
 // released never changes: add another. Types are SQLite's.
 var migrations = []string{
 	stateSchema + cellsSchema + depositsSchema + claimsSchema + ratesSchema + mutationsSchema + agentsSchema +
-		conversationsSchema + inboxSchema,
+		conversationsSchema + inboxSchema + notesSchema,
 }
 
 const stateSchema = `

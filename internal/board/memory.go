@@ -1,0 +1,216 @@
+package board
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"castellan/field"
+	"castellan/internal/fault"
+	"castellan/internal/store"
+	"castellan/search"
+)
+
+// Limits on one note.
+const (
+	maxNoteText = 64 << 10
+	maxTags     = 16
+	maxTag      = 64
+	maxFiles    = 64
+)
+
+// mergeBytes is how large the unmerged edits of the index may grow. Every search
+// reads them all, and one write in about fifty pays for merging them.
+const mergeBytes = 24 << 10
+
+// A Draft is a change to a note. Zone, Tags and Files stay as they were if nil.
+type Draft struct {
+	Agent, Key, Text string
+	Zone             *string
+	Tags, Files      []string
+	Version          int // that the writer last saw; 0 for a new note
+	Delete           bool
+}
+
+// Remembered is a note after a write.
+type Remembered struct {
+	Key     string   `json:"key"`
+	Version int      `json:"version" jsonschema:"pass this to change or delete the note"`
+	Deleted bool     `json:"deleted,omitzero"`
+	Missing []string `json:"missing,omitempty" jsonschema:"cited files that do not exist"`
+}
+
+// Remember writes or deletes a note, and returns once that is on disk.
+func (b *Board) Remember(ctx context.Context, d Draft) (r Remembered, err error) {
+	if _, err := b.shared(ctx); err != nil {
+		return r, err
+	}
+	n := store.Note{Key: d.Key, Agent: d.Agent, Deleted: d.Delete}
+	if !d.Delete {
+		n.Text, n.Tags = d.Text, d.Tags
+		if d.Zone != nil {
+			n.Zone = *d.Zone
+		}
+		for _, path := range d.Files {
+			n.Files = append(n.Files, store.Citation{Path: path})
+		}
+	}
+	if err := b.cleanNote(&n); err != nil {
+		return r, err
+	}
+	// What is kept is read first, so that no writer waits while files are hashed.
+	if d.Version > 0 && !d.Delete {
+		if err := b.do(ctx, store.Read, func(t *txn) error {
+			old, _ := t.Note(n.Key)
+			d.keep(old, &n)
+			return d.check(n.Key, old)
+		}); err != nil {
+			return r, err
+		}
+	}
+	if r.Missing, err = b.cite(n.Files); err != nil {
+		return r, err
+	}
+	err = b.do(ctx, store.Durable, func(t *txn) error {
+		old, _ := t.Note(n.Key)
+		if err := d.check(n.Key, old); err != nil {
+			return err
+		}
+		n.Version, n.At = old.Version+1, t.Now
+		b.putNote(t, old, n)
+		return t.mergeNotes(mergeBytes)
+	})
+	r.Key, r.Version, r.Deleted = n.Key, n.Version, n.Deleted
+	return r, err
+}
+
+// keep gives n the parts of old that d leaves out.
+func (d Draft) keep(old store.Note, n *store.Note) {
+	if d.Zone == nil {
+		n.Zone = old.Zone
+	}
+	if d.Tags == nil {
+		n.Tags = old.Tags
+	}
+	if d.Files == nil {
+		n.Files = old.Files
+	}
+}
+
+// exists reports whether n is a note, and not a deletion or the zero Note.
+func exists(n store.Note) bool { return n.Version > 0 && !n.Deleted }
+
+// check refuses a draft whose writer has not seen old, the latest version under its key.
+func (d Draft) check(key string, old store.Note) error {
+	var f *fault.Error
+	switch {
+	case d.Delete && (old.Version == 0 || old.Deleted && d.Version == 0):
+		return fault.New(fault.NotFound, "there is no note %q", key).WithHint("Search memory for its key.")
+	case d.Version == old.Version && (!d.Delete || exists(old)), d.Version == 0 && !exists(old):
+		return nil
+	case old.Version == 0:
+		return fault.New(fault.VersionConflict, "there is no note %q", key).WithHint("Leave version out to create it.")
+	case old.Deleted:
+		f = fault.New(fault.VersionConflict, "%s has deleted the note %q", old.Agent, key).WithHint("Leave version out to write it anew.")
+	default:
+		f = fault.New(fault.VersionConflict, "the note %q is at version %d, written by %s", key, old.Version, old.Agent).
+			WithHint("Read its text in current. To replace or delete that, call again with version %d.", old.Version)
+	}
+	f.Current = old
+	return f
+}
+
+// cleanNote checks the limits, and gives each name in n its one spelling.
+func (b *Board) cleanNote(n *store.Note) (err error) {
+	if n.Key, err = field.CleanName(n.Key); err != nil {
+		return fault.Invalid("key: %v", err)
+	}
+	switch {
+	case strings.TrimSpace(n.Text) == "" && !n.Deleted:
+		return fault.Invalid("text: expected what to remember, got nothing").WithHint("To delete a note, pass delete and its version.")
+	case len(n.Text) > maxNoteText:
+		return fault.Invalid("text: expected at most %d bytes, got %d", maxNoteText, len(n.Text)).WithHint("Put it in a file, and cite that.")
+	case len(n.Tags) > maxTags:
+		return fault.Invalid("tags: expected at most %d, got %d", maxTags, len(n.Tags))
+	case len(n.Files) > maxFiles:
+		return fault.Invalid("files: expected at most %d, got %d", maxFiles, len(n.Files)).WithHint("Name their folder as the zone.")
+	}
+	if n.Zone != "" {
+		scope, err := b.ws.Scope(n.Zone)
+		if err != nil {
+			return fault.Invalid("zone: %v", err)
+		}
+		n.Zone = scope.String()
+	}
+	var tags []string
+	for _, tag := range n.Tags {
+		if tag, err = field.CleanName(tag); err != nil {
+			return fault.Invalid("tags: %v", err)
+		} else if len(tag) > maxTag {
+			return fault.Invalid("tags: expected at most %d bytes each, got %d", maxTag, len(tag))
+		} else if !slices.Contains(tags, tag) {
+			tags = append(tags, tag)
+		}
+	}
+	var files []store.Citation
+	for _, c := range n.Files {
+		if c.Path, err = b.ws.Zone(c.Path); err != nil {
+			return fault.Invalid("files: %v", err)
+		} else if !slices.Contains(files, c) {
+			files = append(files, c)
+		}
+	}
+	n.Tags, n.Files = tags, files
+	return nil
+}
+
+// putNote makes n the version after old, which is the zero Note for a new key.
+func (b *Board) putNote(t *txn, old, n store.Note) {
+	if n.ID = old.ID; old.Version == 0 {
+		n.ID = t.NextNoteID()
+	}
+	var zones []field.Scope
+	if scope, err := field.ParseScope(n.Zone, b.ws.Kind); n.Zone != "" && exists(n) {
+		if err != nil { // it was the name of a real file, which has since gone
+			scope = field.Scope{Base: n.Zone}
+		}
+		zones = append(zones, scope)
+	}
+	for _, c := range n.Files {
+		zones = append(zones, field.Scope{Base: c.Path, File: true})
+	}
+	t.PutNote(n, old.Version > 0, zones)
+	t.AddNoteEdit(search.Edit(n.ID, searchable(old), searchable(n)))
+}
+
+func searchable(n store.Note) *search.Doc {
+	if !exists(n) {
+		return nil
+	}
+	places := []string{n.Zone}
+	for _, c := range n.Files {
+		places = append(places, c.Path)
+	}
+	return &search.Doc{Name: n.Key + " " + strings.Join(n.Tags, " "), Summary: n.Text, Body: strings.Join(places, " ")}
+}
+
+func (t *txn) noteIndex() (*search.Stored, error) {
+	index, err := search.Open(t.NoteIndex())
+	if err != nil {
+		return nil, fault.New(fault.StoreUnavailable, "memory: %v", err).
+			WithHint("Save the notes with `castellan memory export`, move store.db* away, and import them.")
+	}
+	return index, nil
+}
+
+// mergeNotes merges the edits of the index, if they have reached this size.
+func (t *txn) mergeNotes(size int) error {
+	if t.NoteEditBytes() < size {
+		return nil
+	}
+	index, err := t.noteIndex()
+	if err == nil {
+		index.Merge()
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"unicode/utf8"
+
+	"castellan/search"
+)
+
+// The notes' search index. Postings keep their rowid, because SQLite reads the
+// whole of a large row that lies on the way to a key in a table without one.
+const noteIndexSchema = `
+CREATE TABLE note_edits (seq INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE note_postings (
+	term  TEXT NOT NULL,
+	block INTEGER NOT NULL,
+	data  BLOB NOT NULL,
+	PRIMARY KEY (term, block)
+);
+`
+
+// AddNoteEdit appends a search.Edit to the notes' index.
+func (tx *Tx) AddNoteEdit(edit []byte) {
+	tx.exec(`INSERT INTO note_edits VALUES (?1, ?2)`, tx.Next(), edit)
+}
+
+// NoteEditBytes returns the size of the edits that are not yet merged.
+func (tx *Tx) NoteEditBytes() int {
+	n, _ := one(tx, scalar[int], `SELECT coalesce(sum(length(data)), 0) FROM note_edits`)
+	return n
+}
+
+// NoteIndex returns the storage of the notes' index.
+func (tx *Tx) NoteIndex() search.Storage { return noteIndex{tx} }
+
+type noteIndex struct{ tx *Tx }
+
+func (x noteIndex) Edits() [][]byte {
+	return all(x.tx, scalar[[]byte], `SELECT data FROM note_edits ORDER BY seq`)
+}
+
+func (x noteIndex) DropEdits() { x.tx.exec(`DELETE FROM note_edits`) }
+
+func (x noteIndex) Terms(prefix string, limit int) []string {
+	return all(x.tx, scalar[string], `SELECT DISTINCT term FROM note_postings WHERE term >= ?1 AND term < ?2 ORDER BY term LIMIT ?3`,
+		prefix, prefix+string(utf8.MaxRune), limit)
+}
+
+func (x noteIndex) Blocks(term string) []search.Block {
+	return all(x.tx, func(r row) (b search.Block, err error) {
+		err = r.Scan(&b.Number, &b.Data)
+		return b, err
+	}, `SELECT block, data FROM note_postings WHERE term = ?1`, term)
+}
+
+func (x noteIndex) Block(term string, number int) []byte {
+	data, _ := one(x.tx, scalar[[]byte], `SELECT data FROM note_postings WHERE term = ?1 AND block = ?2`, term, number)
+	return data
+}
+
+func (x noteIndex) PutBlock(term string, b search.Block) {
+	if len(b.Data) == 0 {
+		x.tx.exec(`DELETE FROM note_postings WHERE term = ?1 AND block = ?2`, term, b.Number)
+		return
+	}
+	x.tx.exec(`INSERT INTO note_postings VALUES (?1, ?2, ?3) ON CONFLICT (term, block) DO UPDATE SET data = excluded.data`, term, b.Number, b.Data)
+}

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"strings"
+	"time"
+
+	"castellan/field"
+)
+
+// notes holds the latest version under each key, and note_history the earlier ones. A deletion
+// is a version too, so a key's versions never start again. Text is a BLOB as PostgreSQL's TEXT
+// cannot hold a NUL. Ids count up from 0 with no gaps: they are the search index's document numbers.
+const (
+	notesSchema = `
+CREATE TABLE notes (id INTEGER PRIMARY KEY,` + noteColumns + `, UNIQUE (key));
+CREATE INDEX notes_by_time ON notes (at) WHERE NOT deleted;
+CREATE TABLE note_history (id INTEGER NOT NULL,` + noteColumns + `, PRIMARY KEY (id, version));
+CREATE TABLE note_zones (
+	base TEXT NOT NULL,
+	id   INTEGER NOT NULL,
+	glob TEXT NOT NULL,
+	file BOOLEAN NOT NULL,
+	at   INTEGER NOT NULL,
+	PRIMARY KEY (base, id, glob)
+) WITHOUT ROWID;
+CREATE INDEX note_zones_by_id ON note_zones (id);
+` + noteIndexSchema
+
+	noteColumns = `
+	key     TEXT NOT NULL,
+	version INTEGER NOT NULL,
+	deleted BOOLEAN NOT NULL,
+	at      INTEGER NOT NULL,
+	agent   TEXT NOT NULL,
+	zone    TEXT NOT NULL,
+	tags    TEXT NOT NULL,
+	files   TEXT NOT NULL,
+	text    BLOB NOT NULL`
+)
+
+// A Note is one version of what is remembered under a key. Its JSON form is a line of an export.
+type Note struct {
+	ID      int        `json:"-"`
+	Key     string     `json:"key"`
+	Version int        `json:"version"`
+	Deleted bool       `json:"deleted,omitzero"`
+	Text    string     `json:"text,omitzero"`
+	Zone    string     `json:"zone,omitzero"`
+	Tags    []string   `json:"tags,omitempty"`
+	Files   []Citation `json:"files,omitempty"`
+	Agent   string     `json:"agent,omitzero"`
+	At      time.Time  `json:"at,omitzero"`
+}
+
+// A Citation is a file as it was when a note was written.
+type Citation struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256,omitzero"` // empty if there was no such file
+}
+
+const selectNote = `SELECT id, key, version, deleted, at, agent, zone, tags, files, text FROM `
+
+// Tags and files are kept one to a line, as neither can hold a line break.
+
+func scanNote(r row) (n Note, err error) {
+	var at int64
+	var tags, files string
+	var text []byte
+	err = r.Scan(&n.ID, &n.Key, &n.Version, &n.Deleted, &at, &n.Agent, &n.Zone, &tags, &files, &text)
+	n.At, n.Text = moment(at), string(text)
+	if tags != "" {
+		n.Tags = strings.Split(tags, "\n")
+	}
+	for line := range strings.Lines(files) {
+		hash, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		n.Files = append(n.Files, Citation{path, hash})
+	}
+	return n, err
+}
+
+// Note returns the latest version under a key, which may be its deletion.
+func (tx *Tx) Note(key string) (Note, bool) {
+	return one(tx, scanNote, selectNote+`notes WHERE key = ?1`, key)
+}
+
+// NoteByID is Note for an id.
+func (tx *Tx) NoteByID(id int) (Note, bool) {
+	return one(tx, scanNote, selectNote+`notes WHERE id = ?1`, id)
+}
+
+// NotesAfter returns the latest versions under the keys that follow this one, in order.
+func (tx *Tx) NotesAfter(key string, limit int) []Note {
+	return all(tx, scanNote, selectNote+`notes WHERE key > ?1 ORDER BY key LIMIT ?2`, key, limit)
+}
+
+// EarlierNotes returns the versions of a note from after+1 to the one before the latest, oldest first.
+func (tx *Tx) EarlierNotes(id, after, limit int) []Note {
+	return all(tx, scanNote, selectNote+`note_history WHERE id = ?1 AND version > ?2 ORDER BY version LIMIT ?3`, id, after, limit)
+}
+
+// NewestNotes returns the ids of the notes that were written last, newest first.
+func (tx *Tx) NewestNotes(limit int) []int {
+	return all(tx, scalar[int], `SELECT id FROM notes WHERE NOT deleted ORDER BY at DESC, id DESC LIMIT ?1`, limit)
+}
+
+// NextNoteID returns the id for a new key.
+func (tx *Tx) NextNoteID() int {
+	id, _ := one(tx, scalar[int], `SELECT coalesce(max(id) + 1, 0) FROM notes`)
+	return id
+}
+
+// PutNote makes n the latest version of its note, and keeps the one before, if it replaces one.
+// Zones are where NotesNear will find it.
+func (tx *Tx) PutNote(n Note, replaces bool, zones []field.Scope) {
+	var files []byte
+	for _, c := range n.Files {
+		files = append(files, c.SHA256+" "+c.Path+"\n"...)
+	}
+	if replaces {
+		tx.exec(`INSERT INTO note_history `+selectNote+`notes WHERE id = ?1`, n.ID)
+		tx.exec(`DELETE FROM notes WHERE id = ?1`, n.ID)
+		tx.exec(`DELETE FROM note_zones WHERE id = ?1`, n.ID)
+	}
+	tx.exec(`INSERT INTO notes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)`, n.ID, n.Key, n.Version, n.Deleted,
+		nanos(n.At), n.Agent, n.Zone, strings.Join(n.Tags, "\n"), string(files), append([]byte{}, n.Text...))
+	for _, z := range zones {
+		tx.exec(`INSERT INTO note_zones VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING`, z.Base, n.ID, z.Glob, z.File, nanos(n.At))
+	}
+}
+
+// A NoteZone is a note's zone, or a file that it cites.
+type NoteZone struct {
+	ID    int
+	Scope field.Scope
+	At    int64 // orders the notes by when they were written
+}
+
+func scanNoteZone(r row) (z NoteZone, err error) {
+	err = r.Scan(&z.Scope.Base, &z.ID, &z.Scope.Glob, &z.Scope.File, &z.At)
+	return z, err
+}
+
+// NotesNear returns the zones of notes that start at zone, above it or below it.
+func (tx *Tx) NotesNear(zone string) (near []NoteZone) {
+	const selectZones = `SELECT base, id, glob, file, at FROM note_zones `
+	if zone == field.Top {
+		return all(tx, scanNoteZone, selectZones)
+	}
+	after, before := below(zone)
+	near = all(tx, scanNoteZone, selectZones+`WHERE base > ?1 AND base < ?2`, after, before)
+	for _, base := range append(field.Ancestors(zone), zone) {
+		near = append(near, all(tx, scanNoteZone, selectZones+`WHERE base = ?1`, base)...)
+	}
+	return near
+}
