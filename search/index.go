@@ -49,7 +49,7 @@ func New(docs []Doc) *Index {
 // Search returns at most limit of the documents that match query and that keep accepts, best first.
 // Equal scores keep the documents' order. keep may be nil.
 func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit {
-	r := rank(query, ix, ix.stats)
+	r := rank(parse(query, ix, true), ix.stats)
 	defer r.release()
 	hits, _ := r.best(limit, keep, earliestFirst)
 	return hits

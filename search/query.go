@@ -78,10 +78,11 @@ func (p *plan) addPartial(partial string) {
 }
 
 // parse turns a query into clauses. No character is syntax.
-func parse(query string, src source) []clause {
+// Words such as "the" count if withStops is set, or if the query has no others.
+func parse(query string, src source, withStops bool) []clause {
 	p := plan{source: src, places: map[string]int{}}
 	seen := map[string]bool{}
-	var unknown []string
+	var unknown, stops []string
 	previous := ""
 	for word, kind := range words(query) {
 		before := previous
@@ -102,12 +103,17 @@ func parse(query string, src source) []clause {
 		case kind == pair:
 			p.add(word, 1)
 		case stopWords()[word]:
-			p.addWord(word, stopWeight)
+			stops = append(stops, word)
 		case !p.addWord(word, 1):
 			unknown = append(unknown, word)
 		}
 		if kind == plain && before != "" {
 			p.add(stem(before+word), compoundWeight)
+		}
+	}
+	if withStops || len(stops) == len(seen) {
+		for _, word := range stops {
+			p.addWord(word, stopWeight)
 		}
 	}
 	for _, word := range unknown {

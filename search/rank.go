@@ -34,8 +34,8 @@ var rankings = sync.Pool{New: func() any {
 	return &ranking{context: bleve.SearchContext{DocumentMatchPool: bleve.NewDocumentMatchPool(1, 0)}}
 }}
 
-// rank scores every document of src against query. The caller releases the result.
-func rank(query string, src source, of stats) *ranking {
+// rank scores every document of a collection. The caller releases the result.
+func rank(clauses []clause, of stats) *ranking {
 	r := rankings.Get().(*ranking)
 	r.scores = r.scores[:0]
 	if of.docs == 0 {
@@ -48,7 +48,7 @@ func rank(query string, src source, of stats) *ranking {
 			r.scorers[field] = r.scorer(field, 1)
 		}
 	}
-	for _, c := range parse(query, src) {
+	for _, c := range clauses {
 		if len(c.blocks) > 0 {
 			r.add(c)
 		}

@@ -64,7 +64,8 @@ func (s *Stored) Len() int { return s.stats.docs }
 // false. It returns how many there are in all. keep may be nil. Of equal scores the later document
 // comes first, and a partial word finds only the words that start with it.
 func (s *Stored) Search(query string, keep func(doc int) bool, yield func(Hit) bool) int {
-	r := rank(query, s, s.stats)
+	// In prose, "the" would make a hit of nearly every document, and cost more than all the other words.
+	r := rank(parse(query, s, false), s.stats)
 	defer r.release()
 	for done, limit := 0, 16; ; done, limit = limit, 16*limit {
 		hits, total := r.best(limit, keep, latestFirst)

@@ -62,7 +62,7 @@ func TestStoredMatchesIndex(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
 	}
-	vocabulary := []string{"claim", "claims", "zone", "readField", "the", "天气", "气", "dep", "deposit", "!"}
+	vocabulary := []string{"claim", "claims", "zone", "readField", "天气", "气", "dep", "deposit", "!"}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(vocabulary), 0, 5), func(w []string) string { return strings.Join(w, " ") })
 	number := rapid.SampledFrom([]int{0, 1, 2, blockDocs - 1, blockDocs, blockDocs + 1, 3 * blockDocs})
 	rapid.Check(t, func(t *rapid.T) {
@@ -114,9 +114,9 @@ func TestStoredYieldsEveryHitOnce(t *testing.T) {
 	const docs = 300
 	s := &shelf{}
 	for doc := range docs {
-		s.edits = append(s.edits, Edit(doc, nil, &Doc{Summary: "same"}))
+		s.edits = append(s.edits, Edit(doc, nil, &Doc{Summary: "alike"}))
 	}
-	hits, total := s.open(t).all("same")
+	hits, total := s.open(t).all("alike")
 	if total != docs || len(hits) != docs {
 		t.Fatalf("got %d hits of %d, want %d", len(hits), total, docs)
 	}

@@ -203,6 +203,7 @@ func TestNoteSearch(t *testing.T) {
 		for query, want := range map[string]string{
 			"parseHTTPHeader": "id", "http header": "id", "maxRetries": "id", "retry": "id", "迁移": "zh", "库": "zh",
 			"gotch": "tagged", "main.go": "tagged", `"byte" OR (*'; --`: "tagged", "%": "", "absent": "",
+			"out": "id", "out of a byte": "tagged",
 		} {
 			m.want(board.Question{Query: query}, want)
 		}
