@@ -17,7 +17,7 @@ const Prefix = "castellan_"
 // catalogue is every tool of Castellan's own, in the order that lists show them.
 var catalogue = []*tool{
 	discoverTools, searchTools, describeTool,
-	depositSignal, readField, waitSignal, claimZone, releaseZone,
+	depositSignal, readField, waitSignal, claimZone, releaseZone, checkConflicts,
 	topologySnapshot, multiplexerStatus,
 }
 

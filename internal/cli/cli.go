@@ -100,6 +100,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Look",
 		a.fieldCommand(),
 		a.claimsCommand(),
+		a.conflictsCommand(),
 		a.agentsCommand(),
 		a.traceCommand(),
 	)
