@@ -64,6 +64,9 @@ func (r *Registry) CallAll(ctx context.Context, reqs []Request) []Result {
 		if t == nil {
 			c.err = r.unknown(req.Name)
 		} else if c.err = cmp.Or(routeErr, t.validate(c, req.Arguments)); c.err == nil && t.Domain != Meta {
+			if r.Source == board.SourceMCP {
+				c.Agent = r.Board.Caller(ctx, t.Name, req.Arguments, c.Agent, c.Agent != r.Agent || !r.Unnamed)
+			}
 			c.err = r.govern(ctx, t, c, settingsErr)
 		}
 		if c.err == nil {

@@ -36,6 +36,7 @@ type Config struct {
 	Board    *board.Board
 	Source   string // how calls come in: one of board's sources
 	Agent    string // who acts when a call names nobody
+	Unnamed  bool   // nobody chose that name, so it gives way to the calling conversation's
 	GoalID   string // the run that the calls belong to, if any
 	ReadOnly bool
 

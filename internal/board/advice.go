@@ -80,13 +80,12 @@ func (c *Conversation) owns(claim store.Claim, holders []store.Conversation) (ow
 
 // resting reports whether every conversation that a claim could belong to has ended its turn.
 func (t *txn) resting(claim store.Claim, holders []store.Conversation) bool {
-	if len(holders) == 0 {
-		holders = t.ConversationsNamed(claim.Agent)
-	}
 	if len(holders) == 0 && claim.Host != "" {
-		holders = t.ConversationsIn(claim.Host)
+		holders = open(t.ConversationsIn(claim.Host))
 	}
-	return len(holders) > 0 && !slices.ContainsFunc(holders, func(h store.Conversation) bool { return h.State == Working || h.State == Waiting })
+	return len(holders) > 0 && !slices.ContainsFunc(holders, func(h store.Conversation) bool {
+		return h.State != Idle || claim.At.After(h.At)
+	})
 }
 
 // Edits returns others' latest edits of a file in this checkout, latest first.

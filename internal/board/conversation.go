@@ -34,6 +34,7 @@ type Visit struct {
 	Name         string // for a new conversation
 	Declared     bool   // the name was chosen for it, and holds for the whole of its host
 	Shared       bool   // its host may run several conversations at once
+	Starting     bool   // it may be idle, but not because a turn has ended
 	State        string
 	Evidence     string
 }
@@ -63,10 +64,13 @@ func (b *Board) Converse(ctx context.Context, v Visit, f func(*Conversation)) er
 			t.AddName(row.ID, row.Agent)
 		}
 		row.Host, row.Private, row.State, row.At = proc.Host(), !v.Shared && !v.Declared, v.State, t.Now
+		if v.Starting {
+			row.State = Unknown
+		}
 		t.PutConversation(row)
 		c := &Conversation{t: t, row: row, declared: v.Declared, names: t.namesOf(row)}
 		f(c)
-		if v.State == Idle || v.State == Dead {
+		if row.State == Idle || row.State == Dead {
 			t.DeleteCalls(row.ID) // those that the user refused
 		}
 		for _, name := range c.names {

@@ -139,7 +139,10 @@ func (t *txn) agents() (agents []Agent) {
 		agents = append(agents, a)
 	}
 	for _, a := range t.Agents(t.Now.Add(-t.settings.Claims.Idle.Duration)) {
-		add(t.showAgent(a))
+		// A name that only a claim is known by may be another name of a conversation's.
+		if a.State != Unknown || len(open(t.ConversationsNamed(a.Name))) != 1 {
+			add(t.showAgent(a))
+		}
 	}
 	for _, c := range t.standing(t.ClaimsNear(field.Top)) {
 		if holders := t.holders(c); len(holders) == 1 {

@@ -110,6 +110,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.releaseCommand(),
 	)
 	group("Set up",
+		a.initCommand(),
+		a.hookCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
 	)

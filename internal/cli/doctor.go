@@ -39,6 +39,8 @@ func (a *app) examinations() []func(context.Context, session) []stage {
 		examineSettings,
 		examineTmux,
 		examineRuns,
+		examineHosts,
+		examineHooks,
 	}
 }
 
@@ -66,7 +68,7 @@ func (a *app) doctorCommand() *cobra.Command {
 func (a *app) examine(ctx context.Context) (stages []stage) {
 	s, err := a.open()
 	if err != nil {
-		return append([]stage{examined("workspace", "", err)}, examineTmux(ctx, s)...)
+		return slices.Concat([]stage{examined("workspace", "", err)}, examineTmux(ctx, s), examineHooks(ctx, s))
 	}
 	defer s.Close()
 	for _, examine := range a.examinations() {

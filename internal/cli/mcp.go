@@ -42,6 +42,7 @@ func (a *app) mcpCommand() *cobra.Command {
 }
 
 func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
+	unnamed := a.agent == "" && os.Getenv("CASTELLAN_AGENT") == ""
 	if _, err := a.agentName(); err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if opened == nil {
-			config := registry.Config{Source: board.SourceMCP, ReadOnly: o.readOnly, TraceDiscovery: true}
+			config := registry.Config{Source: board.SourceMCP, Unnamed: unnamed, ReadOnly: o.readOnly, TraceDiscovery: true}
 			config.Board, err = a.serverBoard(o, roots)
 			opened = new(a.newSession(config))
 		}

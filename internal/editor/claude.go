@@ -83,6 +83,7 @@ func codexHost() Host {
 		server:   serverWiring{files: []string{".codex/config.toml"}, table: "mcp_servers", entry: server},
 		// Codex allows a SessionEnd hook no more than 3 seconds.
 		hooks:   hookWiring{file: ".codex/hooks.json", hooks: hooks, grouped: true, handler: handler{Type: "command", Command: guarded("codex"), Timeout: 3}},
+		shared:  true,
 		dialect: dialect{read, claudeReply},
 	}
 }
@@ -120,6 +121,7 @@ func vscodeHost() Host {
 		server:   serverWiring{files: []string{".vscode/mcp.json"}, table: "servers", entry: stdioServer("--root", workspaceFolder)},
 		hooks:    hookWiring{file: ".github/hooks/castellan.json", hooks: hooks, handler: handler{Type: "command", Command: guarded("vscode"), Timeout: 5}},
 		dialect:  dialect{read, reply},
+		shared:   true,
 	}
 }
 

@@ -72,6 +72,7 @@ func cursorHost() Host {
 		// Cursor goes on quietly when a hook's program is missing, so the command needs no guard.
 		hooks:   hookWiring{file: ".cursor/hooks.json", version: 1, hooks: hooks, handler: handler{Command: program + " hook cursor", Timeout: 5}},
 		dialect: dialect{read, reply},
+		shared:  true,
 	}
 }
 

@@ -30,12 +30,15 @@ const (
 
 // event is a hook's input, whichever host sent it.
 type event struct {
-	host, name   string // the host that sent it, and that host's word for it
-	moment       moment
-	conversation string
-	project, cwd string // the folder that the host has open, and the one that paths start from
-	id           string // the same when one event fires a hook twice; empty if the host gives none
-	canTell      bool   // whether the reply can carry context for the model
+	host, name      string // the host that sent it, and that host's word for it
+	via             string // the host whose settings ran the hook
+	moment          moment
+	conversation    string
+	project, cwd    string // the folder that the host has open, and the one that paths start from
+	id              string // the same when one event fires a hook twice; empty if the host gives none
+	canTell         bool   // whether the reply can carry context for the model
+	tellsBeforeEdit bool   // whether that is so of the host's hook before an edit
+	midTurn         bool   // a start that follows compaction
 
 	files   []string       // what an edit changes, as absolute paths
 	routine bool           // the host would make this edit without asking
@@ -66,6 +69,7 @@ type payload struct {
 	Timestamp      string         `json:"timestamp"`
 	Cwd            string         `json:"cwd"`
 	WorkspaceRoots []string       `json:"workspace_roots"`
+	Source         string         `json:"source"`
 	Trigger        string         `json:"trigger"`
 	Notification   string         `json:"notification_type"`
 	Tool           string         `json:"tool_name"`
@@ -99,6 +103,7 @@ func decode(data []byte, v any) error {
 // parse reads an event that reached host's hook. It also returns the host to answer,
 // which may be another: Cursor and VS Code run the hooks in Claude Code's settings too.
 func parse(host Host, input []byte) (event, Host, error) {
+	via := host.Name
 	var p payload
 	if err := decode(input, &p); err != nil {
 		return event{}, host, fmt.Errorf("the event is not a JSON object that a host would send: %w", err)
@@ -109,8 +114,12 @@ func parse(host Host, input []byte) (event, Host, error) {
 	case host.Name == "claude" && p.Timestamp != "" && p.event(vscodeHost().hooks.hooks).moment != unknown:
 		host = vscodeHost()
 	}
+	if host.dialect.read == nil {
+		return event{}, host, fmt.Errorf("%s has no command hooks", host.Name)
+	}
 	e := host.dialect.read(p)
-	e.host = host.Name
+	e.host, e.via, e.midTurn = host.Name, via, p.Source == "compact"
+	e.tellsBeforeEdit = slices.ContainsFunc(host.hooks.hooks, func(h hook) bool { return h.moment == beforeTool && h.canTell })
 	switch {
 	case e.name == "":
 		return e, host, errors.New("the event has no hook_event_name")
@@ -130,10 +139,16 @@ func (p payload) event(hooks []hook) event {
 	if at := strings.LastIndex(p.Tool, program+"_"); at >= 0 && !strings.HasPrefix(p.Tool[at:], program+"__") {
 		e.tool, e.args = p.Tool[at:], unquote(p.Input)
 	}
-	if e.tool == claimTool && e.moment == afterTool {
+	if e.moment == afterTool && (e.tool == claimTool || claimsForItself(p.input().Command)) {
 		e.token = grantedToken(slices.Concat(p.Response, p.Output))
 	}
 	return e
+}
+
+// claimsForItself reports whether a command line asks Castellan for a claim, and not in some agent's name.
+func claimsForItself(command string) bool {
+	return strings.Contains(command, program+" ") && strings.Contains(command, "claim_zone") &&
+		!slices.ContainsFunc([]string{"--agent", "agent=", `"agent"`, "CASTELLAN_AGENT"}, func(s string) bool { return strings.Contains(command, s) })
 }
 
 // input returns the tool's arguments, or as many as have the expected types.

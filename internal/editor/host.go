@@ -25,6 +25,7 @@ type Host struct {
 	server   serverWiring
 	hooks    hookWiring
 	dialect  dialect
+	shared   bool // one process of it may run several conversations at once
 }
 
 // Hosts returns every host.

@@ -1,6 +1,7 @@
 package editor
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,14 @@ func (s serverWiring) command(checkout string) ([]string, error) {
 // Wired reports whether the checkout's settings give the host the server, or any of the hooks.
 func (h Host) Wired(checkout string) bool {
 	return slices.ContainsFunc(h.Plan(checkout, true), func(c Change) bool { return c.Action == Update || c.Action == Delete })
+}
+
+// Faulty reports whether a file that mentions Castellan cannot be read as the host's settings.
+func (h Host) Faulty(checkout string) bool {
+	return slices.ContainsFunc(h.Plan(checkout, true), func(c Change) bool {
+		content, _ := text.ReadFile(c.path)
+		return c.Action == Skip && bytes.Contains(content, []byte(program))
+	})
 }
 
 // ErrForeign means that an entry runs some other program. A project's settings may

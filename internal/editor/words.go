@@ -1,0 +1,161 @@
+package editor
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"castellan/field"
+	"castellan/internal/board"
+	"castellan/internal/text"
+)
+
+// What hooks say to a model. Other agents' text is always quoted, so that it reads as theirs.
+
+const (
+	briefBytes = 1500
+	briefItems = 6
+	briefNote  = 100
+	fileNote   = 400
+	fileNotes  = 4
+)
+
+const sayRetry = "Castellan held this edit back once, to tell you the following. The same edit will go through if you make it again."
+
+func sayDenied(zone string, h board.Hold) string {
+	return fmt.Sprintf("Castellan: do not edit %s. It is %s. Work on something else, wait for it (castellan_wait_signal, with zone and free), "+
+		"or leave a note on the zone agent/%s (castellan_deposit_signal). The user can force a release with: castellan release --force %s",
+		zone, claimedBy(zone, h.Claim), h.Agent, shellWord(zone))
+}
+
+func sayClaimed(zone string, h board.Hold) string {
+	return fmt.Sprintf("Castellan: %s is %s. %s", zone, claimedBy(zone, h.Claim), map[board.Standing]string{
+		board.Binding:   "Leave it to them.",
+		board.Resting:   "Their turn has ended, so you may edit it, but they may come back to it.",
+		board.Elsewhere: "That is in the worktree " + text.Line(h.Worktree) + ", so you may edit it here, but expect a conflict when merging.",
+		board.Unsure:    "If that claim is not yours, leave the file to them.",
+	}[h.Standing])
+}
+
+func claimedBy(zone string, c board.Claim) string {
+	s := "claimed by " + c.Agent
+	if c.Zone != zone {
+		s += " as part of " + c.Zone
+	}
+	if c.ExpiresIn > 0 {
+		s += " for another " + span(time.Duration(c.ExpiresIn)*time.Second)
+	}
+	return s + quote(c.Reason, fileNote)
+}
+
+func sayEdited(zone string, edits []field.Share, now time.Time) string {
+	var who []string
+	for _, edit := range edits[:min(3, len(edits))] {
+		who = append(who, fmt.Sprintf("%s %s ago", edit.Agent, span(now.Sub(edit.At))))
+	}
+	return fmt.Sprintf("Castellan: %s was edited in this checkout by %s. Read it again, and keep their changes.", zone, strings.Join(who, ", and "))
+}
+
+func sayNotes(notes []board.Note, now time.Time) (lines []string) {
+	for _, n := range notes[:min(fileNotes, len(notes))] {
+		lines = append(lines, fmt.Sprintf("Castellan: a note on %s (%s, by %s, %s ago)%s", n.Zone, n.Kind, n.Agent, span(now.Sub(n.At)), quote(n.Text, fileNote)))
+	}
+	return lines
+}
+
+func sayMail(n board.Note, now time.Time) string {
+	return fmt.Sprintf("Castellan: a note to you from the agent %s, %s ago%s", n.Agent, span(now.Sub(n.At)), quote(n.Text, mailBytes))
+}
+
+// briefing shares its room among the sections in turn, so that none crowds out the rest.
+func briefing(name string, b board.Briefing, now time.Time) string {
+	sections := []struct {
+		title string
+		items []string
+	}{
+		{"Also here", each(b.Agents, func(a board.Agent) string { return a.Name + " (" + a.State + ")" + elsewhere(a.Worktree) })},
+		{"Claims", each(b.Claims, func(c board.Claim) string {
+			return c.Zone + " by " + c.Agent + elsewhere(c.Worktree) + quote(c.Reason, briefNote)
+		})},
+		{"Hot zones", each(b.Hot, func(c board.Cell) string {
+			return fmt.Sprintf("%s %s %.2g%s", c.Zone, c.Signal, c.Strength, quote(c.Note, briefNote))
+		})},
+		{"Handoffs", each(b.Handoffs, func(n board.Note) string {
+			return fmt.Sprintf("%s from %s, %s ago%s", n.Zone, n.Agent, span(now.Sub(n.At)), quote(n.Text, 2*briefNote))
+		})},
+		{"Notes", each(b.Notes, func(n board.Note) string { return n.Kind + quote(n.Text, briefNote) })},
+	}
+	head := "Castellan coordinates the agents in this repository. You are " + name + ". Claim files before longer work (castellan_claim_zone)."
+	room, shown := briefBytes-len(head), make([]string, len(sections))
+	for turn := range briefItems {
+		for i, s := range sections {
+			if turn >= len(s.items) {
+				continue
+			}
+			line := "\n- " + text.Clip(s.items[turn], 260)
+			if shown[i] == "" {
+				line = "\n" + s.title + ":" + line
+			}
+			if len(line) <= room {
+				room, shown[i] = room-len(line), shown[i]+line
+			}
+		}
+	}
+	return head + strings.Join(shown, "")
+}
+
+func each[T any](items []T, say func(T) string) (lines []string) {
+	for _, item := range items {
+		lines = append(lines, say(item))
+	}
+	return lines
+}
+
+func elsewhere(worktree string) string {
+	if worktree == "" {
+		return ""
+	}
+	return " in another worktree"
+}
+
+// quote returns `: "their text"`, or nothing if there is none.
+func quote(theirs string, limit int) string {
+	if theirs == "" {
+		return ""
+	}
+	return `: "` + text.Clip(text.Line(theirs), limit) + `"`
+}
+
+// span says a duration in its largest unit.
+func span(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", max(d, 0)/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	}
+	return fmt.Sprintf("%d days", d/(24*time.Hour))
+}
+
+// shellWord spells a zone as one argument of a command that someone may paste.
+func shellWord(zone string) string {
+	if strings.HasPrefix(zone, "-") {
+		zone = "./" + zone
+	}
+	if strings.Trim(strings.ToLower(zone), "abcdefghijklmnopqrstuvwxyz0123456789._/-") == "" {
+		return zone
+	}
+	return "'" + strings.ReplaceAll(zone, "'", `'\''`) + "'"
+}
+
+// fitLines joins the first of the lines, and as many more as room holds.
+func fitLines(lines []string, room int) string {
+	for i, line := range lines {
+		if room -= len(line) + 1; room < 0 && i > 0 {
+			return strings.Join(lines[:i], "\n") + fmt.Sprintf("\nCastellan: %d more; castellan_check_conflicts lists them.", len(lines)-i)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
