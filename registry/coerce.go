@@ -159,6 +159,7 @@ func (p param) integer(v jsontext.Value) (int64, error) {
 
 // list reads an array, its JSON text, or one item, and drops repeats.
 func list[T comparable](c *Call, p param, v jsontext.Value) (items []T, _ error) {
+	items = []T{} // an empty list is not an absent one
 	if v = unwrap(v, '['); v.Kind() != '[' {
 		v = slices.Concat([]byte("["), v, []byte("]"))
 	}

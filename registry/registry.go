@@ -18,6 +18,7 @@ const Prefix = "castellan_"
 var catalogue = []*tool{
 	discoverTools, searchTools, describeTool,
 	depositSignal, readField, waitSignal, claimZone, releaseZone, checkConflicts,
+	memoryWrite, memorySearch,
 	topologySnapshot, multiplexerStatus,
 }
 

@@ -23,13 +23,15 @@ const (
 // reads them all, and one write in about fifty pays for merging them.
 const mergeBytes = 24 << 10
 
-// A Draft is a change to a note. Zone, Tags and Files stay as they were if nil.
+// A Draft is a change to a note. An empty Zone, and nil Tags or Files, stay as they were.
 type Draft struct {
 	Agent, Key, Text string
-	Zone             *string
+	Zone             string
 	Tags, Files      []string
 	Version          int // that the writer last saw; 0 for a new note
 	Delete           bool
+	// Allowed, if set, says whether the writer may change a note that concerns a zone.
+	Allowed func(field.Scope) bool
 }
 
 // Remembered is a note after a write.
@@ -47,10 +49,7 @@ func (b *Board) Remember(ctx context.Context, d Draft) (r Remembered, err error)
 	}
 	n := store.Note{Key: d.Key, Agent: d.Agent, Deleted: d.Delete}
 	if !d.Delete {
-		n.Text, n.Tags = d.Text, d.Tags
-		if d.Zone != nil {
-			n.Zone = *d.Zone
-		}
+		n.Text, n.Zone, n.Tags = d.Text, d.Zone, d.Tags
 		for _, path := range d.Files {
 			n.Files = append(n.Files, store.Citation{Path: path})
 		}
@@ -76,6 +75,13 @@ func (b *Board) Remember(ctx context.Context, d Draft) (r Remembered, err error)
 		if err := d.check(n.Key, old); err != nil {
 			return err
 		}
+		// Leaving a note's zone out of the call must not get around a rule for that zone.
+		for _, zone := range b.zonesOf(old) {
+			if d.Allowed != nil && !d.Allowed(zone) {
+				return fault.New(fault.GovernanceDenied, "the note %q concerns %s, which policy does not let you write", n.Key, zone).
+					WithHint("Ask a person, and do not work around the rules.")
+			}
+		}
 		n.Version, n.At = old.Version+1, t.Now
 		b.putNote(t, old, n)
 		return t.mergeNotes(mergeBytes)
@@ -86,7 +92,7 @@ func (b *Board) Remember(ctx context.Context, d Draft) (r Remembered, err error)
 
 // keep gives n the parts of old that d leaves out.
 func (d Draft) keep(old store.Note, n *store.Note) {
-	if d.Zone == nil {
+	if d.Zone == "" {
 		n.Zone = old.Zone
 	}
 	if d.Tags == nil {
@@ -169,8 +175,14 @@ func (b *Board) putNote(t *txn, old, n store.Note) {
 	if n.ID = old.ID; old.Version == 0 {
 		n.ID = t.NextNoteID()
 	}
-	var zones []field.Scope
-	if scope, err := field.ParseScope(n.Zone, b.ws.Kind); n.Zone != "" && exists(n) {
+	t.PutNote(n, old.Version > 0, b.zonesOf(n))
+	t.AddNoteEdit(search.Edit(n.ID, searchable(old), searchable(n)))
+}
+
+// zonesOf returns what a note concerns: its zone, and the files that it cites.
+func (b *Board) zonesOf(n store.Note) (zones []field.Scope) {
+	if n.Zone != "" {
+		scope, err := field.ParseScope(n.Zone, b.ws.Kind)
 		if err != nil { // it was the name of a real file, which has since gone
 			scope = field.Scope{Base: n.Zone}
 		}
@@ -179,8 +191,7 @@ func (b *Board) putNote(t *txn, old, n store.Note) {
 	for _, c := range n.Files {
 		zones = append(zones, field.Scope{Base: c.Path, File: true})
 	}
-	t.PutNote(n, old.Version > 0, zones)
-	t.AddNoteEdit(search.Edit(n.ID, searchable(old), searchable(n)))
+	return zones
 }
 
 func searchable(n store.Note) *search.Doc {

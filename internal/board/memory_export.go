@@ -14,19 +14,20 @@ import (
 // notePage is how many notes are held in memory at once while all are read.
 const notePage = 256
 
-// NoteHistory yields every version of one note, oldest first.
-func (b *Board) NoteHistory(ctx context.Context, key string, yield func(store.Note) error) error {
-	key, err := field.CleanName(key)
-	if err != nil {
-		return fault.Invalid("key: %v", err)
+// NoteHistory returns every version of one note, oldest first.
+func (b *Board) NoteHistory(ctx context.Context, key string) (versions []store.Note, err error) {
+	if key, err = field.CleanName(key); err != nil {
+		return nil, fault.Invalid("key: %v", err)
 	}
-	return b.readNotes(ctx, func(t *txn) error {
+	err = b.readNotes(ctx, func(t *txn) error {
 		latest, ok := t.Note(key)
 		if !ok {
 			return fault.New(fault.NotFound, "there has never been a note %q", key).WithHint("Search memory for its key.")
 		}
-		return t.versions(latest, yield)
+		versions = append(t.EarlierNotes(latest.ID, 0, latest.Version), latest)
+		return nil
 	})
+	return versions, err
 }
 
 // ExportNotes yields every version of every note as of one moment, by key and then oldest first.

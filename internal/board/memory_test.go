@@ -143,7 +143,7 @@ func TestStaleNotes(t *testing.T) {
 	m := newMemory(t)
 	m.save("a.go", "one")
 	m.write(board.Draft{Key: "plain", Text: "the cache is flushed on exit"},
-		board.Draft{Key: "cites", Text: "the cache is flushed", Files: []string{"./a.go"}, Tags: []string{"perf"}, Zone: new("src")})
+		board.Draft{Key: "cites", Text: "the cache is flushed", Files: []string{"./a.go"}, Tags: []string{"perf"}, Zone: "src"})
 	cache := board.Question{Query: "cache"}
 	m.want(cache, "cites plain")
 	m.save("a.go", "two")
@@ -170,12 +170,12 @@ func TestStaleNotes(t *testing.T) {
 func TestNotesByZone(t *testing.T) {
 	m := newMemory(t)
 	m.write(board.Draft{Key: "nowhere", Text: "x"},
-		board.Draft{Key: "folder", Text: "x", Zone: new("src")},
-		board.Draft{Key: "sibling", Text: "x", Zone: new("src2")},
-		board.Draft{Key: "glob", Text: "y", Zone: new("**/*.md")},
-		board.Draft{Key: "moved", Text: "y", Zone: new("src")},
-		board.Draft{Key: "file", Text: "y", Zone: new("src/db"), Files: []string{"src/db/a.go", "lib/b.go"}},
-		board.Draft{Key: "moved", Text: "y", Zone: new("old"), Version: 1})
+		board.Draft{Key: "folder", Text: "x", Zone: "src"},
+		board.Draft{Key: "sibling", Text: "x", Zone: "src2"},
+		board.Draft{Key: "glob", Text: "y", Zone: "**/*.md"},
+		board.Draft{Key: "moved", Text: "y", Zone: "src"},
+		board.Draft{Key: "file", Text: "y", Zone: "src/db", Files: []string{"src/db/a.go", "lib/b.go"}},
+		board.Draft{Key: "moved", Text: "y", Zone: "old", Version: 1})
 	for _, c := range []struct{ zone, query, want string }{
 		{"src/db/a.go", "", "file folder"},
 		{"src/db/a.go", "x", "folder"},
@@ -225,7 +225,7 @@ func TestBadNotes(t *testing.T) {
 		{"key", board.Draft{Key: " ", Text: "x"}},
 		{"text", board.Draft{Key: "k", Text: " \n"}},
 		{"text", board.Draft{Key: "k", Text: strings.Repeat("x", 64<<10+1)}},
-		{"zone", board.Draft{Key: "k", Text: "x", Zone: new("../up")}},
+		{"zone", board.Draft{Key: "k", Text: "x", Zone: "../up"}},
 		{"tags", board.Draft{Key: "k", Text: "x", Tags: []string{"a\nb"}}},
 		{"files", board.Draft{Key: "k", Text: "x", Files: []string{"src"}}},
 		{"files", board.Draft{Key: "k", Text: "x", Files: []string{"../outside"}}},
@@ -261,7 +261,7 @@ func TestLongNotesAreCut(t *testing.T) {
 func TestExportAndImport(t *testing.T) {
 	from, to := newMemory(t), newMemory(t)
 	from.save("a.go", "one")
-	from.write(board.Draft{Agent: "ann", Key: "a", Text: "first", Zone: new("src"), Tags: []string{"t"}, Files: []string{"a.go", "gone.go"}},
+	from.write(board.Draft{Agent: "ann", Key: "a", Text: "first", Zone: "src", Tags: []string{"t"}, Files: []string{"a.go", "gone.go"}},
 		board.Draft{Key: "b", Text: "doomed"}, board.Draft{Key: "b", Version: 1, Delete: true})
 	for version := range 257 { // a history of more than one page
 		from.write(board.Draft{Key: "c", Text: fmt.Sprint("take", version), Version: version})

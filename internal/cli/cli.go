@@ -102,6 +102,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.claimsCommand(),
 		a.conflictsCommand(),
 		a.agentsCommand(),
+		a.memoryCommand(),
 		a.traceCommand(),
 	)
 	group("Act",

@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"castellan/internal/board"
+	"castellan/internal/fault"
+	"castellan/internal/store"
+	"castellan/internal/text"
+	"castellan/trace"
+)
+
+const (
+	// maxNoteLine holds the largest note, however much of it JSON escapes.
+	maxNoteLine = 1 << 20
+	// maxImport bounds an import, which is held in memory and keeps other writers waiting.
+	maxImport = 64 << 20
+)
+
+// noteQuery is the arguments of memory_search.
+type noteQuery struct {
+	Query string `json:"query,omitzero"`
+	Key   string `json:"key,omitzero"`
+	Zone  string `json:"zone,omitzero"`
+	Limit int    `json:"limit,omitzero"`
+}
+
+func (a *app) memoryCommand() *cobra.Command {
+	cmd := a.memorySearchCommand()
+	cmd.Use, cmd.Aliases, cmd.Short, cmd.Args = "memory", nil, "List, search, export and import the agents' notes", cobra.NoArgs
+	cmd.Example = `  castellan memory
+  castellan memory search flaky test --zone src/parser
+  castellan memory export > notes.jsonl
+  castellan call memory_write key=db/migrations text="Run them before the deploy."`
+	cmd.AddCommand(a.memorySearchCommand(), a.memoryShowCommand(), a.memoryHistoryCommand(), a.memoryExportCommand(), a.memoryImportCommand())
+	return cmd
+}
+
+func (a *app) memorySearchCommand() *cobra.Command {
+	var q noteQuery
+	cmd := &cobra.Command{
+		Use:     "search [WORD...]",
+		Aliases: []string{"list"},
+		Short:   "Show the notes that match best, or with no words the newest",
+		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, words []string) error {
+			q.Query = strings.Join(words, " ")
+			found, err := ask[board.Recalled](cmd.Context(), s, "memory_search", q)
+			if err != nil {
+				return err
+			}
+			return a.report(found, func() { a.showNotes(found) })
+		}),
+	}
+	cmd.Flags().StringVar(&q.Zone, "zone", "", "only notes about this `path`, glob or name")
+	cmd.Flags().IntVar(&q.Limit, "limit", 20, "show at most this many")
+	return cmd
+}
+
+func (a *app) showNotes(found board.Recalled) {
+	if len(found.Hits) == 0 {
+		a.say("No notes.")
+		return
+	}
+	var rows [][]string
+	for _, n := range found.Hits {
+		summary := text.Clip(strings.Join(strings.Fields(n.Text), " "), 80)
+		if n.Stale {
+			summary = "(stale) " + summary
+		}
+		rows = append(rows, []string{n.Key, strconv.Itoa(n.Version), n.At.Local().Format(time.DateOnly), cmp.Or(n.Zone, "-"), summary})
+	}
+	a.table("KEY VERSION WRITTEN ZONE TEXT", rows)
+	if found.Omitted > 0 {
+		a.say("%d more: raise --limit to see them.", found.Omitted)
+	}
+}
+
+func (a *app) memoryShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "show KEY",
+		Short: "Show one note, whole",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, args []string) error {
+			if args[0] == "" { // which the tool would take for no key, and list
+				return usage("the key is empty")
+			}
+			found, err := ask[board.Recalled](cmd.Context(), s, "memory_search", noteQuery{Key: args[0]})
+			if err != nil {
+				return err
+			}
+			if len(found.Hits) == 0 {
+				return fault.New(fault.NotFound, "there is no note %q", args[0]).
+					WithHint("`castellan memory search` finds keys, and `castellan memory history` shows a deleted note.")
+			}
+			n := found.Hits[0]
+			return a.report(n, func() {
+				a.say("%s, %s", n.Key, noteHeading(n.Version, n.At, n.Agent))
+				for _, line := range [][2]string{
+					{"Zone", n.Zone},
+					{"Tags", strings.Join(n.Tags, ", ")},
+					{"Cites", strings.Join(n.Files, ", ")},
+					{"Stale, as these have changed", strings.Join(n.Changed, ", ")},
+				} {
+					if line[1] != "" {
+						a.say("%s: %s", line[0], line[1])
+					}
+				}
+				a.say("\n%s", n.Text)
+			})
+		}),
+	}
+}
+
+func noteHeading(version int, at time.Time, agent string) string {
+	heading := fmt.Sprintf("version %d, %s", version, at.Local().Format(time.DateTime))
+	if agent != "" {
+		heading += ", by " + agent
+	}
+	return heading
+}
+
+func (a *app) memoryHistoryCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "history KEY",
+		Short: "Show every version of a note, oldest first",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, args []string) error {
+			versions, err := s.Board.NoteHistory(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.report(map[string][]store.Note{"versions": versions}, func() {
+				for _, n := range versions {
+					// A deletion is the one version that has no text.
+					a.say("%s\n    %s", noteHeading(n.Version, n.At, n.Agent), strings.ReplaceAll(cmp.Or(n.Text, "(deleted)"), "\n", "\n    "))
+				}
+			})
+		}),
+	}
+}
+
+func (a *app) memoryExportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "export",
+		Short: "Print every version of every note, as JSON Lines",
+		Args:  cobra.NoArgs,
+		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, _ []string) error {
+			return s.Board.ExportNotes(cmd.Context(), func(n store.Note) error { return a.printJSON(n) })
+		}),
+	}
+}
+
+func (a *app) memoryImportCommand() *cobra.Command {
+	var skipConflicts bool
+	cmd := &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Add the notes in an export, all or none",
+		Long: `Add the notes in an export, all or none. With no file, or -, read stdin.
+
+Versions that are already here are passed over. A line needs only a key and a text.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, args []string) error {
+			in, name := a.in, "stdin"
+			if len(args) > 0 && args[0] != "-" {
+				f, err := os.Open(args[0])
+				if err != nil {
+					return err
+				}
+				defer f.Close()
+				in, name = f, args[0]
+			}
+			notes, err := readNotes(in, name, s.Board)
+			if err != nil {
+				return err
+			}
+			r, err := s.Board.ImportNotes(cmd.Context(), notes, skipConflicts)
+			if err != nil {
+				return err
+			}
+			summary := fmt.Sprintf("Imported %s; %d already here.", count(r.Added, "version"), r.Present)
+			s.Trace.Write(trace.Event{Event: "memory_import", Time: time.Now(), Agent: a.agent, Source: board.SourceCLI, Detail: summary})
+			return a.report(r, func() {
+				a.say("%s", summary)
+				for _, key := range r.Conflicts {
+					a.say("Skipped %s, whose history here differs.", key)
+				}
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&skipConflicts, "skip-conflicts", false, "leave notes whose history here differs as they are, and import the rest")
+	return cmd
+}
+
+func readNotes(in io.Reader, name string, b *board.Board) (notes []store.Note, err error) {
+	lines := bufio.NewScanner(text.Reader(in))
+	lines.Buffer(nil, maxNoteLine)
+	number, size := 1, 0
+	refuse := func(why any) error { return fmt.Errorf("%s:%d: %v; nothing was imported", name, number, why) }
+	for ; lines.Scan(); number++ {
+		if size += len(lines.Bytes()); size > maxImport {
+			return nil, refuse(fmt.Sprintf("an import may have %d MiB, so split the file", maxImport>>20))
+		}
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		var n store.Note
+		if err := json.Unmarshal(lines.Bytes(), &n, json.RejectUnknownMembers(true)); err != nil {
+			return nil, refuse(err)
+		}
+		if err := b.CleanImport(&n); err != nil {
+			return nil, refuse(fault.As(err, fault.InvalidArguments).Message)
+		}
+		notes = append(notes, n)
+	}
+	if err := lines.Err(); err != nil {
+		return nil, refuse(err)
+	}
+	return notes, nil
+}
