@@ -74,11 +74,12 @@ func (a *app) showConflicts(ws *workspace.Workspace, r board.Conflicts) {
 		if c.Zone != "" {
 			details = append(details, "on "+c.Zone)
 		}
-		if c.Kind == board.RecentEdit {
+		switch {
+		case c.Kind == board.RecentEdit:
 			details = append(details, span(c.Age)+" ago")
-		} else if c.Branch != "" {
+		case c.Branch != "":
 			details = append(details, "branch "+c.Branch)
-		} else if c.Reason != "" {
+		case c.Reason != "":
 			details = append(details, c.Reason)
 		}
 		rows = append(rows, []string{c.Path, c.Kind, cmp.Or(c.Agent, "-"), place(c.Worktree), strings.Join(details, ": ")})
