@@ -143,8 +143,9 @@ func TestPanes(t *testing.T) {
 	t.Setenv("CASTELLAN_TMUX_SOCKET", "")
 	var panes []Pane
 	eventually(t, "one pane runs and one is dead", func() bool {
+		ask(t, "run-shell", "true") // tmux collects a late status when any child exits
 		panes = must(Panes(t.Context()))
-		return len(panes) == 2 && panes[0].Command == "sleep" && panes[1].Dead
+		return len(panes) == 2 && panes[0].Command == "sleep" && panes[1].Dead && panes[1].ExitStatus != -1
 	})
 	got := panes[0]
 	want := Pane{ID: "%0", PID: got.PID, Session: "a|b 語", Window: "w;", Command: "sleep", Path: dir, Activity: got.Activity}

@@ -20,7 +20,8 @@ type Pane struct {
 	Path    string
 	// Dead is set for a pane that tmux keeps after its process has exited.
 	Dead bool
-	// ExitStatus is a dead pane's: 128 plus the signal's number if one killed it.
+	// ExitStatus is a dead pane's: 128 plus the signal's number if one killed it,
+	// and -1 while tmux does not know it yet.
 	ExitStatus int
 	// Activity is the last output in the pane's window; tmux keeps none for a pane.
 	Activity time.Time
@@ -57,6 +58,8 @@ func Panes(ctx context.Context) ([]Pane, error) {
 		}
 		if signal := number(v[8]); signal > 0 {
 			pane.ExitStatus = 128 + signal
+		} else if pane.Dead && v[7] == "" {
+			pane.ExitStatus = -1
 		}
 		if !seen[pane.ID] {
 			seen[pane.ID] = true
