@@ -46,7 +46,10 @@ func (l lines) next() (line []byte, err error) {
 	case len(chunks) == 1:
 		return chunks[0], nil
 	}
-	return bytes.Join(chunks, nil), nil
+	if line = bytes.Join(chunks, nil); len(bytes.TrimRight(line, "\r\n")) > maxLine {
+		return chunks[0], errTooLong
+	}
+	return line, nil
 }
 
 // tooDeep reports whether JSON text nests past maxDepth.

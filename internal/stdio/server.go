@@ -158,7 +158,9 @@ func (s *server) read(req *request) (refusal *jsonrpc2.Error) {
 	if req.revision, refusal = req.params.Meta.revision(); req.revision == bare {
 		req.revision = s.session
 	}
-	s.stream.omitNull.Store(req.revision >= lastStateful)
+	if !req.Notif { // a notification names no revision
+		s.stream.omitNull.Store(req.revision >= lastStateful)
+	}
 	return refusal
 }
 
