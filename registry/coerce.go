@@ -132,7 +132,12 @@ func (c *Call) scope(spelt string) (field.Scope, error) {
 }
 
 // bare returns a literal's text, whether or not it came in quotes.
-func bare(v jsontext.Value) string { return strings.TrimSpace(strings.Trim(string(v), `"`)) }
+func bare(v jsontext.Value) string {
+	if v.Kind() == '"' {
+		v, _ = jsontext.AppendUnquote(nil, v) // what is not Unicode is no literal either
+	}
+	return strings.TrimSpace(string(v))
+}
 
 func (p param) number(v jsontext.Value, kind string) (float64, error) {
 	n, err := strconv.ParseFloat(bare(v), 64)
