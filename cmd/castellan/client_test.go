@@ -38,7 +38,13 @@ type rpcReply struct {
 // serve starts `castellan mcp` with these flags.
 func (p project) serve(flags ...string) *client {
 	p.Helper()
-	c := &client{project: p, cmd: p.command("castellan", append([]string{"mcp"}, flags...)...), stderr: &bytes.Buffer{}}
+	return p.connect(p.command("castellan", append([]string{"mcp"}, flags...)...))
+}
+
+// connect starts a command whose streams are a server's.
+func (p project) connect(cmd *exec.Cmd) *client {
+	p.Helper()
+	c := &client{project: p, cmd: cmd, stderr: &bytes.Buffer{}}
 	out, err := c.cmd.StdoutPipe()
 	p.must(err)
 	c.in, err = c.cmd.StdinPipe()

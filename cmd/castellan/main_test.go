@@ -20,7 +20,7 @@ const patience = 90 * time.Second
 // TestMain puts this binary on PATH as castellan, so the tests drive the real
 // program, under the race detector when they are.
 func TestMain(m *testing.M) {
-	testscript.Main(isolated{m}, map[string]func(){"castellan": main})
+	testscript.Main(isolated{m}, map[string]func(){"castellan": main, "editor": editorMain})
 }
 
 // isolated runs the tests clear of the settings, editors and tmux of whoever starts them.

@@ -98,25 +98,37 @@ func (c *Conversation) Edits(zone string, within time.Duration) []field.Share {
 // A Note is something that an agent has written down.
 type Note struct {
 	Zone  string
-	Kind  string // a signal, or a memory's key
+	Title string // a signal, or a memory's key
 	Agent string
 	Text  string
 	At    time.Time
+	Stale bool // a file that it cites has changed
 }
 
 func noteOf(cell field.Cell) Note {
-	return Note{cell.Zone, cell.Signal, cell.Shares[0].Agent, cell.Note, cell.At}
+	return Note{Zone: cell.Zone, Title: cell.Signal, Agent: cell.Shares[0].Agent, Text: cell.Note, At: cell.At}
 }
 
-// Notes returns what others have noted on a file, latest first.
-func (c *Conversation) Notes(zone string) (notes []Note) {
+func (c *Conversation) recall(id int) Note {
+	n, _ := c.t.NoteByID(id)
+	return Note{Title: n.Key, Agent: n.Agent, Text: n.Text, At: n.At, Stale: len(c.b.changed(n.Files)) > 0}
+}
+
+// Notes returns the latest of what others have noted on a file, in the field or in memory.
+func (c *Conversation) Notes(zone string, limit int) (notes []Note) {
+	ids := c.t.notesIn(field.Scope{Base: zone, File: true})
+	for _, id := range ids[:min(limit, len(ids))] {
+		if n := c.recall(id); !c.is(n.Agent) {
+			notes = append(notes, n)
+		}
+	}
 	for _, cell := range c.t.pick(c.t.CellsAt(zone), Filter{}, worthTelling) {
 		if cell.Note != "" && slices.ContainsFunc(cell.Shares, func(s field.Share) bool { return !c.is(s.Agent) }) {
 			notes = append(notes, noteOf(cell))
 		}
 	}
 	slices.SortFunc(notes, func(a, b Note) int { return b.At.Compare(a.At) })
-	return notes
+	return notes[:min(limit, len(notes))]
 }
 
 // worthTelling is the strength below which a cell is not brought up unasked.
@@ -198,6 +210,11 @@ func (c *Conversation) Brief(limit int) (b Briefing) {
 	handoffs, _ := t.cells(Filter{Signal: field.Handoff}, 0, limit)
 	for _, cell := range handoffs {
 		b.Handoffs = append(b.Handoffs, noteOf(cell))
+	}
+	for _, id := range t.NewestNotes(limit) {
+		if n := c.recall(id); !n.Stale {
+			b.Notes = append(b.Notes, n)
+		}
 	}
 	return b
 }

@@ -41,6 +41,7 @@ type Visit struct {
 
 // A Conversation is what a hook may learn and record. It lasts for one transaction.
 type Conversation struct {
+	b        *Board
 	t        *txn
 	row      store.Conversation
 	declared bool
@@ -68,7 +69,7 @@ func (b *Board) Converse(ctx context.Context, v Visit, f func(*Conversation)) er
 			row.State = Unknown
 		}
 		t.PutConversation(row)
-		c := &Conversation{t: t, row: row, declared: v.Declared, names: t.namesOf(row)}
+		c := &Conversation{b: b, t: t, row: row, declared: v.Declared, names: t.namesOf(row)}
 		f(c)
 		if row.State == Idle || row.State == Dead {
 			t.DeleteCalls(row.ID) // those that the user refused

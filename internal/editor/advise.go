@@ -72,19 +72,18 @@ func aboutFiles(c *board.Conversation, e event, zones []string) (lines []string,
 	}
 	if len(lines) > 0 {
 		for _, zone := range slices.Compact(claimed) {
-			lines = append(lines, sayNotes(c.Notes(zone), c.Now())...)
+			lines = append(lines, aboutNotes(c, e, zone, true)...)
 		}
 		return lines, true
 	}
 	for _, zone := range zones {
-		edits, notes := c.Edits(zone, recentEdit), c.Notes(zone)
+		edits := c.Edits(zone, recentEdit)
 		edited := len(edits) > 0 && isNews(c, e, "edit "+zone, edits[0].Seq)
 		if edited {
 			lines, deny = append(lines, sayEdited(zone, edits, c.Now())), !e.canTell
 		}
-		noted := len(notes) > 0 && (edited || e.canTell) && isNews(c, e, "note "+zone, notes[0].At.UnixNano())
-		if edited || noted {
-			lines = append(lines, sayNotes(notes, c.Now())...)
+		if edited || e.canTell {
+			lines = append(lines, aboutNotes(c, e, zone, edited)...)
 		}
 	}
 	if deny {
@@ -95,6 +94,16 @@ func aboutFiles(c *board.Conversation, e event, zones []string) (lines []string,
 		lines = append(warnings, lines...)
 	}
 	return lines, false
+}
+
+// aboutNotes returns the notes on a file: all of them, or else the fresh ones not yet told.
+func aboutNotes(c *board.Conversation, e event, zone string, all bool) (lines []string) {
+	for _, n := range c.Notes(zone, fileNotes) {
+		if news := isNews(c, e, "note "+n.Zone+"\n"+n.Title, n.At.UnixNano()); all || news && !n.Stale {
+			lines = append(lines, sayNote(zone, n, c.Now()))
+		}
+	}
+	return lines
 }
 
 // isNews reports whether to tell of a subject, and records that it was told. When a

@@ -56,11 +56,12 @@ func sayEdited(zone string, edits []field.Share, now time.Time) string {
 	return fmt.Sprintf("Castellan: %s was edited in this checkout by %s. Read it again, and keep their changes.", zone, strings.Join(who, ", and "))
 }
 
-func sayNotes(notes []board.Note, now time.Time) (lines []string) {
-	for _, n := range notes[:min(fileNotes, len(notes))] {
-		lines = append(lines, fmt.Sprintf("Castellan: a note on %s (%s, by %s, %s ago)%s", n.Zone, n.Kind, n.Agent, span(now.Sub(n.At)), quote(n.Text, fileNote)))
+func sayNote(zone string, n board.Note, now time.Time) string {
+	age := span(now.Sub(n.At)) + " ago"
+	if n.Stale {
+		age += ", before its files last changed"
 	}
-	return lines
+	return fmt.Sprintf("Castellan: a note on %s (%s, by %s, %s)%s", zone, n.Title, n.Agent, age, quote(n.Text, fileNote))
 }
 
 func sayMail(n board.Note, now time.Time) string {
@@ -83,7 +84,7 @@ func briefing(name string, b board.Briefing, now time.Time) string {
 		{"Handoffs", each(b.Handoffs, func(n board.Note) string {
 			return fmt.Sprintf("%s from %s, %s ago%s", n.Zone, n.Agent, span(now.Sub(n.At)), quote(n.Text, 2*briefNote))
 		})},
-		{"Notes", each(b.Notes, func(n board.Note) string { return n.Kind + quote(n.Text, briefNote) })},
+		{"Notes", each(b.Notes, func(n board.Note) string { return n.Title + quote(n.Text, briefNote) })},
 	}
 	head := "Castellan coordinates the agents in this repository. You are " + name + ". Claim files before longer work (castellan_claim_zone)."
 	room, shown := briefBytes-len(head), make([]string, len(sections))
