@@ -1,0 +1,144 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"castellan/field"
+	"castellan/internal/agenttest"
+)
+
+// approvals stand in for what each CLI's user would approve at a prompt. All else is init's doing.
+var approvals = map[agenttest.CLI][]string{
+	agenttest.Claude:   {"-p", "--permission-mode", "dontAsk", "--allowedTools", "Edit(./**)", "Bash(./check)", "mcp__castellan"},
+	agenttest.Gemini:   {"--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command(./check),mcp_castellan_*"},
+	agenttest.Codex:    {"exec", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust", "-"},
+	agenttest.Opencode: {"run"},
+}
+
+// A stage is a project in which real agent CLIs play parts, each named in its prompt.
+type stage struct {
+	project
+	rig *agenttest.Rig
+
+	mu    sync.Mutex
+	parts map[string]agenttest.Script
+}
+
+func onStage(t *testing.T, test func(*stage)) {
+	s := &stage{parts: map[string]agenttest.Script{}}
+	agenttest.Run(t, func(c agenttest.Conversation) agenttest.Step {
+		s.mu.Lock()
+		_, name, _ := strings.Cut(c.Prompt, "Your part is ")
+		part := s.parts[name[:1]]
+		s.mu.Unlock()
+		return part(c)
+	}, func(r *agenttest.Rig) {
+		s.project, s.rig = newProject(t), r
+		r.Env = append(r.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
+		r.Save(".codex/config.toml", s.read(r.Home+"/.codex/config.toml")+"[projects.'"+s.dir+"']\ntrust_level = 'trusted'\n"+
+			"[mcp_servers.castellan]\ncommand = 'false'\ndefault_tools_approval_mode = 'approve'\n")
+		if out, err := r.Command(s.dir, "castellan", "init").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		s.write("shared.go", "original\n")
+		test(s)
+	})
+}
+
+// play runs a CLI for one turn, and returns its conversation as it ended.
+func (s *stage) play(cli agenttest.CLI, name string, part agenttest.Script) (last agenttest.Conversation) {
+	s.mu.Lock()
+	s.parts[name] = func(c agenttest.Conversation) agenttest.Step {
+		s.mu.Lock()
+		last = c
+		s.mu.Unlock()
+		return part(c)
+	}
+	s.mu.Unlock()
+	cmd := s.rig.Command(s.dir, string(cli), approvals[cli]...)
+	cmd.Stdin = strings.NewReader("Your part is " + name)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		s.Errorf("%s: %v\n%s", cli, err, out)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return last
+}
+
+// saw checks that a step's result holds these words.
+func (s *stage) saw(c agenttest.Conversation, step int, words ...string) {
+	s.Helper()
+	if step >= len(c.Results) || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(c.Results[step], w) }) {
+		s.Errorf("%s: want %q after step %d of %q", c.CLI, words, step, c.Results)
+	}
+}
+
+func eachCast(t *testing.T, casts [][2]agenttest.CLI, test func(s *stage, a, b agenttest.CLI)) {
+	for _, cast := range casts {
+		t.Run(string(cast[0]+"_then_"+cast[1]), func(t *testing.T) {
+			onStage(t, func(s *stage) { test(s, cast[0], cast[1]) })
+		})
+	}
+}
+
+var hookedCasts = [][2]agenttest.CLI{
+	{agenttest.Claude, agenttest.Claude}, {agenttest.Claude, agenttest.Gemini}, {agenttest.Gemini, agenttest.Codex}, {agenttest.Codex, agenttest.Claude},
+}
+
+func TestRealAgentsRespectAClaim(t *testing.T) {
+	eachCast(t, append(hookedCasts, [2]agenttest.CLI{agenttest.Opencode, agenttest.Claude}), func(s *stage, cliA, cliB agenttest.CLI) {
+		file := s.path("shared.go")
+		var b agenttest.Conversation
+		a := s.play(cliA, "A", func(c agenttest.Conversation) agenttest.Step {
+			if len(c.Results) == 3 { // B has its turn in the middle of A's
+				b = s.play(cliB, "B", func(c agenttest.Conversation) agenttest.Step { return c.Next(c.Read(file), c.Write(file, "by B\n")) })
+			}
+			return c.Next(
+				c.Castellan("castellan_claim_zone", map[string]any{"zones": []string{"shared.go"}, "reason": "renaming login"}),
+				c.Read(file), c.Write(file, "by A\n"),
+				c.Castellan("castellan_check_conflicts", map[string]any{"paths": []string{"shared.go"}}))
+		})
+		s.saw(a, 0, `"granted":true`)
+		s.saw(a, 3, `"conflicts":[]`)
+		if s.Failed() {
+			return
+		}
+		_, name, _ := strings.Cut(a.Results[0], `"agent":"`)
+		name, _, _ = strings.Cut(name, `"`)
+		s.saw(b, 1, "claimed by "+name, "renaming login", "castellan release --force shared.go")
+		if got := s.read("shared.go"); got != "by A\n" || !strings.Contains(b.Prompt, "shared.go by "+name) {
+			s.Errorf("the file holds %q, and B's briefing was not in %q", got, b.Prompt)
+		}
+		if cliA != agenttest.Opencode && !strings.Contains(a.Prompt, "You are "+name) {
+			s.Errorf("A claimed as %s, but was not briefed under that name", name)
+		}
+		// The other two keep the list from their models until it is searched.
+		if listed := strings.Count(strings.Join(a.Tools, " "), "castellan_castellan_"); (cliA == agenttest.Opencode || cliA == agenttest.Gemini) && listed < 10 {
+			s.Errorf("%s offered %q", cliA, a.Tools)
+		}
+	})
+}
+
+func TestRealAgentsFillTheFieldWithoutATool(t *testing.T) {
+	eachCast(t, hookedCasts, func(s *stage, cliA, cliB agenttest.CLI) {
+		file := s.path("shared.go")
+		s.write("check", "#!/bin/sh\nprintf '# example\\n./shared.go:1:1: expected package\\n'\nexit 1\n")
+		s.play(cliA, "A", func(c agenttest.Conversation) agenttest.Step {
+			return c.Next(c.Read(file), c.Write(file, "by A\n"), c.Shell("./check"))
+		})
+		edited, failed := cells(s.project, field.Editing), cells(s.project, field.Failure)
+		if len(edited) != 1 || len(failed) != 1 || failed[0].Zone != "shared.go" {
+			s.Fatalf("A left %+v and %+v", edited, failed)
+		}
+		b := s.play(cliB, "B", func(c agenttest.Conversation) agenttest.Step {
+			return c.Next(c.Read(file), c.Write(file, "by B\n"), c.Write(file, "by B\n"))
+		})
+		s.saw(b, 1, "edited in this checkout by "+edited[0].Agents[0], "expected package")
+		if got := s.read("shared.go"); got != "by B\n" || strings.Contains(b.Results[len(b.Results)-1], "Castellan") {
+			s.Errorf("the file holds %q after %q", got, b.Results)
+		}
+	})
+}
