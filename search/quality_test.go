@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -106,4 +107,16 @@ func BenchmarkThousandTools(b *testing.B) {
 			ix.Search(c.queries[i%len(c.queries)].Query, 5, nil)
 		}
 	})
+}
+
+func TestAToolsNameFindsItFirst(t *testing.T) {
+	for _, set := range []string{"azure-mcp", "mcpproxy-golden"} {
+		c := readCatalogue(t, set)
+		ix := New(c.docs)
+		for doc, id := range c.ids {
+			if hits := ix.Search(path.Base(id), 1, nil); len(hits) == 0 || hits[0].Doc != doc {
+				t.Errorf("%s finds %v", id, hits)
+			}
+		}
+	}
 }

@@ -11,6 +11,7 @@ const (
 	stopWeight      = 0.3 // "on" and "off" tell some tools apart, but rarely carry a query
 	compoundWeight  = 0.5 // "key vault" for keyvault
 	partialWeight   = 0.3 // "depos" for deposit
+	nameWeight      = 4   // a query that is one identifier asks for what has that name, not for what mentions it
 	characterWeight = 0.5 // one character says less than a pair of them
 )
 
@@ -32,6 +33,7 @@ type source interface {
 type clause struct {
 	blocks []Block
 	weight float64
+	isName bool
 }
 
 // A plan gathers a query's clauses. A term counts once, however often it is typed.
@@ -83,12 +85,15 @@ func parse(query string, src source, withStops bool) []clause {
 	p := plan{source: src, places: map[string]int{}}
 	seen := map[string]bool{}
 	var unknown, stops []string
-	previous := ""
+	var previous, whole string // the latest plain word, and the latest identifier
 	for word, kind := range words(query) {
 		before := previous
 		previous = ""
-		if kind == plain {
+		switch kind {
+		case plain:
 			previous = word
+		case joined:
+			whole = word
 		}
 		if seen[word] {
 			continue
@@ -115,6 +120,9 @@ func parse(query string, src source, withStops bool) []clause {
 		for _, word := range stops {
 			p.addWord(word, stopWeight)
 		}
+	}
+	if i, ok := p.places[stem(whole)]; ok && !strings.Contains(strings.TrimSpace(query), " ") {
+		p.clauses[i].isName = true
 	}
 	for _, word := range unknown {
 		// Among other words, a letter or two would be a part of too much.

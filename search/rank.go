@@ -80,6 +80,9 @@ func (r *ranking) add(c clause) {
 	for field, n := range [fields]int{described, described, max(described, having[bodyField])} {
 		weights[field] = float32(c.weight * fieldWeights[field] * idf(r.scorer(field, n)))
 	}
+	if c.isName {
+		weights[nameField] *= nameWeight
+	}
 	for _, b := range c.blocks {
 		if short := (b.Number+1)*blockDocs - len(r.scores); short > 0 {
 			r.scores = append(r.scores, make([]float32, short)...)

@@ -216,7 +216,7 @@ func readNotes(in io.Reader, name string, b *board.Board) (notes []store.Note, e
 		}
 		var n store.Note
 		if err := json.Unmarshal(lines.Bytes(), &n, json.RejectUnknownMembers(true)); err != nil {
-			return nil, refuse(err)
+			return nil, refuse(fmt.Sprintf("expected one JSON object a line, as export writes them (%v)", err))
 		}
 		if err := b.CleanImport(&n); err != nil {
 			return nil, refuse(fault.As(err, fault.InvalidArguments).Message)
