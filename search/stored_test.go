@@ -103,7 +103,7 @@ func TestStoredMatchesIndex(t *testing.T) {
 
 func TestCutEditIsReported(t *testing.T) {
 	whole := Edit(1, nil, &Doc{Name: "a_b", Summary: "c d"})
-	for n := range len(whole) {
+	for n := range whole {
 		if _, err := Open(&shelf{edits: [][]byte{whole[:n]}}); !errors.Is(err, errDamaged) {
 			t.Errorf("an edit cut to %d bytes gives %v", n, err)
 		}
