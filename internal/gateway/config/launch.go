@@ -104,7 +104,7 @@ func (f Files) launch(s Server) (Launch, error) {
 			l.Args = append(l.Args, x.expand(string(arg)))
 		}
 	}
-	l.secrets = append(x.secrets, l.findSecrets()...)
+	l.secrets = append(l.findSecrets(), x.secrets...)
 	return l, x.err
 }
 
