@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,40 +15,11 @@ import (
 // Progress is a server's report on a running call.
 type Progress = client.Progress
 
-// Turn is a place in a server's queue. Calls that run on goroutines of their own
-// reach the server in the order in which their turns were taken.
-type Turn struct {
-	after <-chan struct{}
-	// End lets the next call go. It must be called, and may be called again.
-	End func()
-}
-
-// TakeTurn queues a call to the tool of this name. It does not block.
-func (g *Gateway) TakeTurn(name string) Turn {
-	owners := g.owners(name)
-	if len(owners) == 0 {
-		return Turn{End: func() {}}
-	}
-	s, ended := owners[0], make(chan struct{})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	after := s.lastTurn
-	s.lastTurn = ended
-	return Turn{after, sync.OnceFunc(func() {
-		select {
-		case <-after:
-			close(ended)
-		default: // a call that was refused must not let the next one overtake an earlier one
-			go func() { <-after; close(ended) }()
-		}
-	})}
-}
-
 // Request is one call's inputs. All may be zero.
 type Request struct {
 	Arguments jsontext.Value
 	Progress  func(Progress)
-	Turn      Turn
+	Sent      func() // called once the request has left
 }
 
 // Call runs the tool once. A result with IsError is the tool's own answer, and no error.
@@ -58,19 +28,12 @@ func (t *Target) Call(ctx context.Context, req Request) (*Result, error) {
 	if req.Arguments.Kind() != '{' {
 		req.Arguments = jsontext.Value("{}")
 	}
-	if req.Turn.after != nil {
-		select {
-		case <-req.Turn.after:
-		case <-ctx.Done():
-			return nil, s.failed(ctx.Err())
-		}
-	}
 	raw, err := s.request(ctx, limits.Timeout, func(ctx context.Context, session *client.Session, alive func()) (jsontext.Value, error) {
 		return session.Call(ctx, t.Upstream, req.Arguments, func(p Progress) {
 			if alive(); req.Progress != nil {
 				req.Progress(p)
 			}
-		}, req.Turn.End)
+		}, req.Sent)
 	})
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"castellan/internal/fault"
 	"castellan/internal/gateway/config"
 )
 
@@ -31,17 +30,22 @@ func (o Offer) same(other Offer) bool {
 		(len(o.listed) == 0 || &o.listed[0] == &other.listed[0])
 }
 
-// Catalog refreshes the lists that have expired, in parallel. It waits for a server only
-// during the first seconds of its refresh; what comes later is announced through OnChange.
-func (g *Gateway) Catalog(ctx context.Context) *Catalog {
+// Catalog refreshes the lists that have expired, in parallel: every server's, or only the named one's.
+// It waits for a server only during the first seconds of its refresh, and calls waiting before it does.
+// What comes later is announced through OnChange.
+func (g *Gateway) Catalog(ctx context.Context, only string, waiting func()) *Catalog {
 	servers := g.current()
 	var waits []*refresh
 	for _, s := range servers {
-		if r := s.poll(); r != nil {
+		if only != "" && !strings.EqualFold(only, s.Name) {
+			continue
+		}
+		if r := s.poll(); r != nil && time.Now().Before(r.patience) {
 			waits = append(waits, r)
 		}
 	}
 	for _, r := range waits {
+		waiting()
 		select {
 		case <-r.done:
 		case <-time.After(time.Until(r.patience)):
@@ -71,7 +75,7 @@ func (s *server) offer() Offer {
 	defer s.mu.Unlock()
 	o := Offer{Name: s.Name, Problem: s.Reason, server: s, listed: s.known.tools()}
 	if s.refreshing != nil {
-		s.refreshing.announce = true
+		s.refreshing.missed = true
 	}
 	if s.known != nil {
 		o.Problem = s.known.Failure
@@ -79,68 +83,4 @@ func (s *server) offer() Offer {
 		o.Problem = "it is still starting"
 	}
 	return o
-}
-
-// owners returns the servers that could have a tool of this name.
-func (g *Gateway) owners(name string) (owners []*server) {
-	for _, s := range g.current() {
-		if slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			owners = append(owners, s)
-		}
-	}
-	return owners
-}
-
-// Target is a tool that is ready to be called.
-type Target struct {
-	Tool
-	server *server
-}
-
-// Find returns the tool with this listed or full name, or nil if there is none.
-// It involves only the server that the name points to.
-func (g *Gateway) Find(ctx context.Context, name string) (found *Target, err error) {
-	for _, s := range g.owners(name) {
-		t, ok := lookup(s.running(), name)
-		if !ok {
-			tools, listErr := s.list(ctx)
-			if listErr != nil {
-				err = s.failed(listErr)
-			}
-			t, ok = lookup(tools, name)
-		}
-		if ok && (found == nil || t.Name == name) {
-			found = &Target{t, s}
-		}
-		if ok && t.Name == name {
-			break
-		}
-	}
-	switch {
-	case found == nil:
-		return nil, err
-	case found.server.excludes(found.Tool):
-		return nil, fault.New(fault.GovernanceDenied, "%s is left out by its server's entry", found.Name).
-			WithHint("See includeTools and excludeTools at %s.", found.server.Place)
-	}
-	return found, nil
-}
-
-// running returns the tools of a connected server, whatever their age: it would have told of a change.
-func (s *server) running() []Tool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.session == nil || s.dropped {
-		return nil
-	}
-	return s.known.tools()
-}
-
-func lookup(tools []Tool, name string) (Tool, bool) {
-	for i := range tools {
-		if t := &tools[i]; t.Name == name || strings.HasSuffix(name, t.Upstream) && name == fullName(t.Server, t.Upstream) {
-			return *t, true
-		}
-	}
-	return Tool{}, false
 }

@@ -70,7 +70,7 @@ func New(o Options) *Gateway {
 // Files returns the configuration's files, for editing.
 func (g *Gateway) Files() config.Files { return g.options.Files }
 
-// OnChange sets what to call when the tools change and no listing is waiting to report it.
+// OnChange sets what to call when the tools change.
 func (g *Gateway) OnChange(changed func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -38,7 +38,7 @@ func (l *listing) tools() []Tool {
 type refresh struct {
 	done     chan struct{}
 	patience time.Time // when Catalog stops waiting for it
-	announce bool      // some client has gone on with the old list
+	missed   bool      // a listing has gone on without it
 	result   *listing
 	err      error
 }
@@ -82,7 +82,7 @@ func (s *server) refreshLater(delay time.Duration) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.later = nil; s.dropped || s.known == nil || s.known.Failure != "" {
-			s.refresh().announce = true
+			s.refresh()
 		}
 	})
 }
@@ -92,7 +92,7 @@ func (s *server) refresh() *refresh {
 	if s.refreshing != nil {
 		return s.refreshing
 	}
-	r := &refresh{done: make(chan struct{}), patience: time.Now().Add(s.gateway.patience), announce: s.dropped && s.known != nil}
+	r := &refresh{done: make(chan struct{}), patience: time.Now().Add(s.gateway.patience)}
 	if s.work(func() { s.runRefresh(r) }) {
 		s.refreshing = r
 	} else {
@@ -131,13 +131,13 @@ func (s *server) runRefresh(r *refresh) {
 	if same {
 		r.result.Tools = s.known.tools() // so that the catalog, and the index over it, stay
 	}
+	announce := !same && (s.known != nil || r.missed)
 	s.asked = true
 	s.known, s.dropped, s.refreshing = r.result, r.err == nil && drops != s.drops, nil
 	// A start that was cut short by our own exit says nothing about the server.
 	if !s.dropped && (r.err == nil || s.ctx.Err() == nil || late) {
 		s.writeCache(r.result)
 	}
-	announce := !same && (r.announce || late)
 	s.mu.Unlock()
 	close(r.done)
 	if announce {
@@ -162,7 +162,6 @@ func (s *server) list(ctx context.Context) ([]Tool, error) {
 		return l.Tools, nil
 	}
 	r := s.refresh()
-	r.announce = true
 	if err := s.await(ctx, r.done); err != nil {
 		return nil, err
 	}
@@ -182,7 +181,7 @@ func (s *server) poll() *refresh {
 	case failed && s.asked:
 		// It has failed this process, and must not slow it again.
 		if time.Now().After(s.retryAt) && time.Since(l.At) > firstBackoff {
-			s.refresh().announce = true
+			s.refresh()
 		}
 	case !l.fresh(s.gateway.ttl):
 		return s.refresh()

@@ -40,7 +40,7 @@ func TestAwkwardNamesRoute(t *testing.T) {
 	r.fake("a", "-tools", config.Text("b__c,x.y,x y,x_y,"+long))
 	r.fake("a__b", "-tools", "c")
 	r.fake("my server", "-tools", "读")
-	tools := r.Catalog(t.Context()).Tools
+	tools := r.snapshot().Tools
 	for _, tool := range tools {
 		if got := r.call(tool.Name, "").Text(); got != "ran "+tool.Upstream {
 			t.Errorf("%s: %s", tool.Name, got)

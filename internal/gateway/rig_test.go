@@ -102,8 +102,10 @@ func (r *rig) call(name, arguments string) *Result {
 	return result
 }
 
+func (r *rig) snapshot() *Catalog { return r.Catalog(r.Context(), "", func() {}) }
+
 func (r *rig) names() (names []string) {
-	for _, t := range r.Catalog(r.Context()).Tools {
+	for _, t := range r.snapshot().Tools {
 		names = append(names, t.Name)
 	}
 	return names

@@ -95,7 +95,7 @@ func TestALateServerIsAnnounced(t *testing.T) {
 	r.fake("late", "-tools", "echo", "-gate", config.Text(r.path("gate")))
 	r.fake("mute", "-quirk", "mute")
 	changed := r.changes()
-	if c := r.Catalog(t.Context()); len(c.Tools) != 0 || c.Servers[0].Problem != "it is still starting" {
+	if c := r.snapshot(); len(c.Tools) != 0 || c.Servers[0].Problem != "it is still starting" {
 		t.Fatal(c)
 	}
 	r.must(os.WriteFile(r.path("gate"), nil, 0o600))
@@ -115,9 +115,9 @@ func TestTheCache(t *testing.T) {
 		}
 	}
 	lists(1)
-	first := r.Catalog(t.Context())
+	first := r.snapshot()
 	r.ttl = 0
-	if r.Catalog(t.Context()) != first {
+	if r.snapshot() != first {
 		t.Error("the same tools made a new catalog")
 	}
 	r.restart()
@@ -180,7 +180,9 @@ func TestCallsKeepTheirTurns(t *testing.T) {
 		turn := r.TakeTurn(name)
 		calls = append(calls, func() {
 			defer turn.End()
-			_, _ = r.try(t.Context(), name, Request{Turn: turn})
+			if target, _ := turn.Find(t.Context()); target != nil {
+				_, _ = target.Call(t.Context(), Request{Sent: turn.End})
+			}
 		})
 	}
 	var wg sync.WaitGroup

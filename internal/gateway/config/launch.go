@@ -150,7 +150,7 @@ func (x *expander) expand(s string) string {
 func (x *expander) lookup(name string) (string, bool) {
 	switch name {
 	case "workspaceFolder", "workspaceRoot":
-		return x.files.Checkout, true
+		return x.files.Checkout, x.files.Checkout != ""
 	case "workspaceFolderBasename":
 		return filepath.Base(x.files.Checkout), true
 	case "pathSeparator", "/":
