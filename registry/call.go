@@ -13,6 +13,7 @@ import (
 	"castellan/governance"
 	"castellan/internal/board"
 	"castellan/internal/fault"
+	"castellan/internal/gateway"
 	"castellan/internal/live"
 	"castellan/internal/text"
 	"castellan/internal/workspace"
@@ -26,6 +27,8 @@ type Request struct {
 	Agent     string         // who acts unless the arguments say; empty means the registry's agent
 	// Yield, if set, is called when the call has taken effect as far as it can, and is about to wait.
 	Yield func()
+	// Progress, if set, gets another server's reports on the call.
+	Progress func(gateway.Progress)
 }
 
 // A Result is one JSON object: the tool's answer, or {"error":{...}}.
@@ -33,6 +36,8 @@ type Result struct {
 	Object  jsontext.Value
 	Err     *fault.Error
 	Unknown bool // there is no such tool
+	// External is set if Object is another server's MCP result, which goes out as it is.
+	External *gateway.Result
 }
 
 // Call validates, governs, runs and traces one call.
@@ -45,6 +50,11 @@ func (r *Registry) Call(ctx context.Context, req Request) Result {
 func (r *Registry) CallAll(ctx context.Context, reqs []Request) []Result {
 	began := time.Now()
 	t := r.find(reqs[0].Name)
+	if t == nil && r.isExternal(reqs[0].Name) {
+		var end func()
+		t, end = r.external(ctx, reqs[0])
+		defer end()
+	}
 	route, routeErr := r.Board.Route(r.Source)
 	settings, settingsErr := r.Board.Workspace().Settings()
 	policy := governance.Policy{ReadOnly: r.ReadOnly}
@@ -57,13 +67,13 @@ func (r *Registry) CallAll(ctx context.Context, reqs []Request) []Result {
 	admitted := make([]*Call, 0, len(reqs))
 	for i, req := range reqs {
 		c := &calls[i]
-		*c = Call{Board: r.Board, Route: route, Agent: cmp.Or(req.Agent, r.Agent), Yield: req.Yield, registry: r, policy: policy}
+		*c = Call{Board: r.Board, Route: route, Agent: cmp.Or(req.Agent, r.Agent), Yield: req.Yield, registry: r, policy: policy, progress: req.Progress}
 		if c.Yield == nil {
 			c.Yield = func() {}
 		}
 		if t == nil {
 			c.err = r.unknown(req.Name)
-		} else if c.err = cmp.Or(routeErr, t.validate(c, req.Arguments)); c.err == nil && t.Domain != Meta {
+		} else if c.err = cmp.Or(routeErr, t.check(c, req.Arguments)); c.err == nil && !t.meta() && !t.Forwards {
 			if r.Source == board.SourceMCP {
 				c.Agent = r.Board.Caller(ctx, t.Name, req.Arguments, c.Agent, c.Agent != r.Agent || !r.Unnamed)
 			}
@@ -90,6 +100,9 @@ func (r *Registry) unknown(name string) error {
 	for _, t := range r.tools {
 		names = append(names, t.Name)
 	}
+	if r.Gateway != nil {
+		names = append(names, r.Gateway.Names()...)
+	}
 	return fault.New(fault.NotFound, "unknown tool %q; the nearest are %s", text.Clip(name, 128), strings.Join(text.Nearest(name, names, 3), ", ")).
 		WithHint("castellan_search_tools finds a tool by what it does.")
 }
@@ -103,7 +116,7 @@ func (r *Registry) govern(ctx context.Context, t *tool, c *Call, settingsErr err
 	if settingsErr != nil && !t.Unblocked { // a policy that cannot be read must not be taken for none
 		return fault.New(fault.GovernanceDenied, "%v", settingsErr).WithHint("Fix %s. Calls work again as soon as it is saved.", workspace.SettingsName)
 	}
-	c.request.Tools, c.request.Effect, c.request.Agent, c.request.Source = []string{t.Name}, t.Effect, c.Agent, c.Route.Source
+	c.request.Tools, c.request.Effect, c.request.Agent, c.request.Source = append([]string{t.Name}, t.aliases...), t.Effect, c.Agent, c.Route.Source
 	verdict := c.policy.Decide(c.request)
 	if verdict.Denied != "" {
 		return denied(verdict, r.ReadOnly)
@@ -123,11 +136,17 @@ func denied(v governance.Verdict, readOnly bool) error {
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 
 func (r *Registry) result(t *tool, c *Call) (result Result) {
+	switch value := c.value.(type) {
+	case Result:
+		return value
+	case *gateway.Result:
+		return externalResult(value)
+	}
 	if c.err == nil {
 		result.Object, c.err = json.Marshal(c.value, lenient)
 	}
 	if c.err == nil {
-		if t.Domain != Meta && !r.Board.Persisted() {
+		if t.Domain != Meta && t.Domain != Gateway && !r.Board.Persisted() {
 			result.Object = append(result.Object[:len(result.Object)-1], `,"persisted":false}`...)
 		}
 		return result
@@ -148,8 +167,11 @@ func (r *Registry) result(t *tool, c *Call) (result Result) {
 
 // account writes each call's trace line, and tells the run that the caller is bound to.
 func (r *Registry) account(ctx context.Context, t *tool, reqs []Request, calls []Call, results []Result, began time.Time) {
+	if _, forwarded := calls[0].value.(Result); forwarded {
+		return
+	}
 	event := trace.Tool
-	if t != nil && t.Domain == Meta {
+	if t != nil && t.meta() {
 		if event = trace.Discovery; !r.TraceDiscovery {
 			return
 		}

@@ -22,7 +22,7 @@ func inMemory(t testing.TB) *Registry {
 
 func TestListFitsItsBudget(t *testing.T) {
 	const budget, envelope = 6500, 200 // the stateless revision's reply adds the most around the list
-	list, err := json.Marshal(inMemory(t).List())
+	list, err := json.Marshal(inMemory(t).List(t.Context(), func() {}))
 	if t.Logf("the list takes %d bytes", len(list)); err != nil || len(list)+envelope > budget {
 		t.Errorf("with its envelope that is over %d, which every conversation pays for (%v)", budget, err)
 	}
@@ -41,7 +41,7 @@ func TestCatalogue(t *testing.T) {
 				"it has an example":                    len(tool.Examples) > 0,
 				"it states side effects if it writes":  tool.Effect == governance.Read || len(tool.SideEffects) > 0,
 				"it is live unless it is a meta tool":  slices.Contains(LiveToolNames, tool.Name) == (tool.Domain != Meta),
-				"a search for its name finds it first": r.index().Search(tool.Name, 1, nil)[0].Doc == slices.Index(catalogue, tool),
+				"a search for its name finds it first": r.view(t.Context(), "", nil).index().Search(tool.Name, 1, nil)[0].Doc == slices.Index(catalogue, tool),
 			} {
 				if !kept {
 					t.Errorf("broken: %s", rule)
@@ -80,7 +80,7 @@ func lintArguments(t *testing.T, d Description) {
 
 // Hosts and model providers reject schemas that lack properties, types or items, or that use more than these.
 func TestListedSchemasArePortable(t *testing.T) {
-	list, err := json.Marshal(inMemory(t).List())
+	list, err := json.Marshal(inMemory(t).List(t.Context(), func() {}))
 	if err != nil {
 		t.Fatal(err)
 	}

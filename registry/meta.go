@@ -3,26 +3,26 @@ package registry
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"castellan/governance"
-	"castellan/internal/fault"
 	"castellan/search"
 )
 
 type discoverArgs struct {
 	Domain string `json:"domain,omitzero" max:"128" jsonschema:"only this domain, such as substrate, memory or harness"`
+	Limit  int    `json:"limit,omitzero" min:"1" jsonschema:"most tools of other servers"`
 }
 
 // A Discovery is the tools of each domain.
 type Discovery struct {
-	Domains map[string][]Brief `json:"domains"`
+	Domains     map[string][]Brief `json:"domains"`
+	Omitted     map[string]int     `json:"omitted,omitempty" jsonschema:"by domain, how many more tools search can find"`
+	Unavailable map[string]string  `json:"unavailable,omitempty" jsonschema:"by server, why it has no tools"`
 }
 
 // A Brief is a tool without its schemas.
@@ -38,25 +38,47 @@ var discoverTools = define(Card{
 	Summary:  "List the tools by domain, without their schemas.",
 	Keywords: "browse catalogue available overview",
 	Examples: []Example{{"Everything", `{}`}, {"One domain", `{"domain":"substrate"}`}},
-}, func(_ context.Context, c *Call, a discoverArgs) (Discovery, error) {
-	d := Discovery{map[string][]Brief{}}
-	for _, t := range c.registry.tools {
-		if a.Domain == "" || strings.EqualFold(t.Domain, a.Domain) {
-			d.Domains[t.Domain] = append(d.Domains[t.Domain], Brief{t.Name, t.Summary, t.Effect == governance.Read})
+	Blocks:   true,
+}, func(ctx context.Context, c *Call, a discoverArgs) (Discovery, error) {
+	v := c.registry.view(ctx, a.Domain, c.Yield)
+	d := Discovery{Domains: map[string][]Brief{}, Omitted: map[string]int{}, Unavailable: v.unavailable(a.Domain, 5)}
+	var external []int // each server's first tool, then each one's second, and so on
+	nth := make([]int, v.len())
+	for i := range v.len() {
+		switch domain := v.domain(i); {
+		case !within(domain, a.Domain):
+		case i < len(v.own):
+			d.Domains[domain] = append(d.Domains[domain], v.brief(i))
+		default:
+			d.Domains[domain] = slices.Clip(d.Domains[domain]) // it is there even if none of its cards fits
+			nth[i], external = d.Omitted[domain], append(external, i)
+			d.Omitted[domain]++
 		}
 	}
-	return d, c.registry.checkDomain(a.Domain)
+	slices.SortStableFunc(external, func(a, b int) int { return nth[a] - nth[b] })
+	room := discoverBytes - size(d)
+	if a.Domain != "" {
+		room += discoverBytes
+	}
+	for shown, i := range external {
+		brief, domain := v.brief(i), v.domain(i)
+		if room -= size(brief) + 1; a.Limit == 0 && room < 0 || a.Limit > 0 && shown == a.Limit {
+			break
+		}
+		d.Domains[domain] = append(d.Domains[domain], brief)
+		if d.Omitted[domain]--; d.Omitted[domain] == 0 {
+			delete(d.Omitted, domain)
+		}
+	}
+	return d, v.checkDomain(a.Domain)
 })
 
-func (r *Registry) checkDomain(domain string) error {
-	domains := map[string]bool{}
-	for _, t := range r.tools {
-		if domain == "" || strings.EqualFold(t.Domain, domain) {
-			return nil
-		}
-		domains[t.Domain] = true
-	}
-	return fault.Invalid("domain: expected one of %s; got %q", strings.Join(slices.Sorted(maps.Keys(domains)), ", "), domain)
+// discoverBytes is the size at which other servers' cards are left out. It doubles when one domain is asked for.
+const discoverBytes = 4000
+
+func size(v any) int {
+	data, _ := json.Marshal(v, lenient) // only strings and numbers
+	return len(data)
 }
 
 type searchArgs struct {
@@ -67,7 +89,8 @@ type searchArgs struct {
 
 // Hits are the tools that match a search.
 type Hits struct {
-	Hits []Hit `json:"hits" jsonschema:"best first"`
+	Hits        []Hit             `json:"hits" jsonschema:"best first"`
+	Unavailable map[string]string `json:"unavailable,omitempty" jsonschema:"by server, why its tools were not searched"`
 }
 
 // A Hit is one tool that matches a search.
@@ -84,17 +107,18 @@ var searchTools = define(Card{
 	Summary:  "Find the tool for a job, best match first.",
 	Keywords: "look up which tool",
 	Examples: []Example{{"By name", `{"query":"deposit","domain":"substrate"}`}, {"By purpose", `{"query":"stop others editing my files"}`}},
-}, func(_ context.Context, c *Call, a searchArgs) (found Hits, _ error) {
-	tools := c.registry.tools
-	inDomain := func(i int) bool { return a.Domain == "" || strings.EqualFold(tools[i].Domain, a.Domain) }
-	for _, hit := range c.registry.index().Search(a.Query, a.Limit, inDomain) {
-		t := tools[hit.Doc]
-		found.Hits = append(found.Hits, Hit{t.Name, t.Domain, t.Summary, math.Round(hit.Score*1e4) / 1e4})
+	Blocks:   true,
+}, func(ctx context.Context, c *Call, a searchArgs) (Hits, error) {
+	v := c.registry.view(ctx, a.Domain, c.Yield)
+	found := Hits{Unavailable: v.unavailable(a.Domain, 2)}
+	for _, hit := range v.index().Search(a.Query, a.Limit, func(i int) bool { return within(v.domain(i), a.Domain) }) {
+		brief := v.brief(hit.Doc)
+		found.Hits = append(found.Hits, Hit{brief.Name, v.domain(hit.Doc), brief.Summary, math.Round(hit.Score*1e4) / 1e4})
 	}
-	return found, c.registry.checkDomain(a.Domain)
+	return found, v.checkDomain(a.Domain)
 })
 
-func indexTools(tools []*tool) *search.Index {
+func ownDocs(tools []*tool) []search.Doc {
 	docs := make([]search.Doc, len(tools))
 	for i, t := range tools {
 		docs[i] = search.Doc{Name: t.Name, Summary: t.Summary + " " + t.Keywords, Body: t.Domain}
@@ -102,7 +126,7 @@ func indexTools(tools []*tool) *search.Index {
 			docs[i].Body += " " + p.name
 		}
 	}
-	return search.New(docs)
+	return docs
 }
 
 type describeArgs struct {
@@ -127,18 +151,26 @@ type Usage struct {
 	Arguments jsontext.Value `json:"arguments"`
 }
 
-var describeTool = define(Card{
+var describeTool = defineAs[Description](Card{
 	Name:     "castellan_describe_tool",
 	Domain:   Meta,
 	Summary:  "Get one tool's full schema, preconditions, side effects and examples.",
 	Keywords: "help documentation arguments usage",
 	Examples: []Example{{"Before a first deposit", `{"name":"castellan_deposit_signal"}`}},
-}, func(_ context.Context, c *Call, a describeArgs) (Description, error) {
-	t := cmp.Or(c.registry.find(a.Name), c.registry.find(Prefix+a.Name))
-	if t == nil {
-		return Description{}, c.registry.unknown(a.Name)
+	Blocks:   true,
+}, func(ctx context.Context, c *Call, a describeArgs) (any, error) {
+	if t := cmp.Or(c.registry.find(a.Name), c.registry.find(Prefix+a.Name)); t != nil {
+		return t.describe(), nil
 	}
-	return t.describe(), nil
+	if c.registry.isExternal(a.Name) {
+		c.Yield()
+		if target, err := c.registry.Gateway.Find(ctx, a.Name); err != nil {
+			return nil, err
+		} else if target != nil {
+			return describeExternal(target.Tool), nil
+		}
+	}
+	return nil, c.registry.unknown(a.Name)
 })
 
 func (t *tool) describe() Description {

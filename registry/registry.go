@@ -4,10 +4,10 @@
 package registry
 
 import (
-	"sync"
+	"sync/atomic"
 
 	"castellan/internal/board"
-	"castellan/search"
+	"castellan/internal/gateway"
 	"castellan/trace"
 )
 
@@ -40,6 +40,7 @@ type Config struct {
 	Unnamed  bool   // nobody chose that name, so it gives way to the calling conversation's
 	GoalID   string // the run that the calls belong to, if any
 	ReadOnly bool
+	Gateway  *gateway.Gateway // the other MCP servers; may be nil
 
 	Trace          *trace.Writer
 	TraceDiscovery bool // trace the meta tools too
@@ -48,15 +49,13 @@ type Config struct {
 // A Registry serves calls. It is safe for concurrent use.
 type Registry struct {
 	Config
-	tools []*tool
-	index func() *search.Index
+	tools, gatewayTools []*tool
+	lastView            atomic.Pointer[view]
 }
 
 // New returns a registry. It opens nothing until a call needs it.
 func New(config Config) *Registry {
-	r := &Registry{Config: config, tools: catalogue}
-	r.index = sync.OnceValue(func() *search.Index { return indexTools(r.tools) })
-	return r
+	return &Registry{Config: config, tools: catalogue, gatewayTools: gatewayTools}
 }
 
 func (r *Registry) find(name string) *tool {
@@ -65,11 +64,20 @@ func (r *Registry) find(name string) *tool {
 			return t
 		}
 	}
+	for _, t := range r.gatewayTools {
+		if t.Name == name && r.Gateway != nil && r.Gateway.Configured() {
+			return t
+		}
+	}
 	return nil
 }
 
-// Card returns the card of a tool, if there is one of that name.
+// Card returns the card of a tool, if there is one of that name. Of another
+// server's tool, which it does not look for, it knows only that a call blocks.
 func (r *Registry) Card(name string) (Card, bool) {
+	if r.isExternal(name) {
+		return Card{Name: name, Blocks: true, External: true}, true
+	}
 	if t := r.find(name); t != nil {
 		return t.Card, true
 	}

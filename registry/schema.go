@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"reflect"
 	"time"
 
@@ -13,29 +14,42 @@ import (
 
 // A Listing is a tool as tools/list shows it.
 type Listing struct {
-	Name        string             `json:"name"`
-	Description string             `json:"description"`
-	InputSchema *jsonschema.Schema `json:"inputSchema"`
-	Annotations Annotations        `json:"annotations,omitzero"`
+	Name        string      `json:"name"`
+	Description string      `json:"description"`
+	InputSchema any         `json:"inputSchema"` // a *jsonschema.Schema, or another server's JSON
+	Annotations Annotations `json:"annotations,omitzero"`
 }
 
 // Annotations are MCP's hints. Hosts assume the worst of one that is missing.
 type Annotations struct {
-	ReadOnly    bool  `json:"readOnlyHint,omitzero"`
-	Destructive *bool `json:"destructiveHint,omitzero"`
-	OpenWorld   *bool `json:"openWorldHint,omitzero"`
+	Title       string `json:"title,omitzero"`
+	ReadOnly    bool   `json:"readOnlyHint,omitzero"`
+	Destructive *bool  `json:"destructiveHint,omitzero"`
+	Idempotent  bool   `json:"idempotentHint,omitzero"`
+	OpenWorld   *bool  `json:"openWorldHint,omitzero"`
 }
 
 // List returns the tools for tools/list: the meta tools whole, and the rest as compact cards.
-func (r *Registry) List() []Listing {
-	listings := make([]Listing, len(r.tools))
-	for i, t := range r.tools {
-		listings[i] = Listing{t.Name, t.Summary, t.inputSchema(), Annotations{ReadOnly: t.Effect == governance.Read, OpenWorld: new(false)}}
-		if t.Effect == governance.Write {
+// Other servers' tools follow, if there is room for them all. It calls yield if it has to wait for one.
+func (r *Registry) List(ctx context.Context, yield func()) []Listing {
+	v := r.view(ctx, "", yield)
+	listings := make([]Listing, len(v.own))
+	for i, t := range v.own {
+		schema := t.inputSchema()
+		listings[i] = Listing{t.Name, t.Summary, schema, Annotations{ReadOnly: t.Effect == governance.Read}}
+		if t.Domain != Gateway {
+			listings[i].Annotations.OpenWorld = new(false)
+		}
+		if t.Effect == governance.Write && !t.Forwards {
 			listings[i].Annotations.Destructive = new(false)
 		}
 		if t.Domain != Meta {
-			compact(listings[i].InputSchema)
+			compact(schema)
+		}
+	}
+	if len(v.catalog.Tools) > 0 && v.len() <= r.Board.Workspace().Gateway().MaxListed {
+		for _, t := range v.catalog.Tools {
+			listings = append(listings, listExternal(t))
 		}
 	}
 	return listings
@@ -44,7 +58,7 @@ func (r *Registry) List() []Listing {
 // compact keeps names, types, enums and what is required: the least with which real clients can make a call.
 func compact(s *jsonschema.Schema) {
 	for name, p := range s.Properties {
-		s.Properties[name] = &jsonschema.Schema{Type: p.Type, Enum: p.Enum, Items: p.Items}
+		s.Properties[name] = &jsonschema.Schema{Type: p.Type, Enum: p.Enum, Items: p.Items, AdditionalProperties: p.AdditionalProperties}
 	}
 }
 
@@ -110,7 +124,7 @@ func (t *tool) inputSchema() *jsonschema.Schema {
 
 func (t *tool) outputSchema() *jsonschema.Schema {
 	s := infer(t.out)
-	if t.Domain != Meta {
+	if t.Domain != Meta && t.Domain != Gateway {
 		s.Properties["persisted"] = &jsonschema.Schema{Type: "boolean", Description: "present, and false, when state lives only in this process"}
 		s.PropertyOrder = append(s.PropertyOrder, "persisted")
 	}

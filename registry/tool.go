@@ -5,9 +5,12 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"castellan/field"
 	"castellan/governance"
 	"castellan/internal/board"
+	"castellan/internal/gateway"
 )
 
 // The domains of Castellan's own tools.
@@ -16,6 +19,7 @@ const (
 	Substrate = "substrate"
 	Memory    = "memory"
 	Harness   = "harness"
+	Gateway   = "gateway"
 )
 
 // A Card is all that is declared of a tool, besides its types and its handler.
@@ -35,7 +39,12 @@ type Card struct {
 	Shares     bool // calls that arrive together can share a transaction
 	Unattached bool // an attached client may not call it
 	Unblocked  bool // it works even when the settings cannot be read
+	Forwards   bool // it calls another tool, and that call is what is governed and traced
+	External   bool // it is another server's
 }
+
+// meta reports whether the tool only tells of other tools. A server could be named "meta" too.
+func (c Card) meta() bool { return c.Domain == Meta && !c.External }
 
 // An Example is one call of a tool, with its arguments as JSON.
 type Example struct{ Title, Arguments string }
@@ -49,6 +58,7 @@ type Call struct {
 	Yield func()
 
 	registry *Registry
+	progress func(gateway.Progress)
 	policy   governance.Policy
 	request  governance.Request
 	args     any // a pointer to the tool's argument struct
@@ -68,7 +78,9 @@ type tool struct {
 	Card
 	in, out reflect.Type
 	params  func() []param
+	check   func(*Call, jsontext.Value) error // reads a call's arguments
 	run     func(context.Context, []*Call)
+	aliases []string // the other names by which policy knows it
 }
 
 // define declares a tool. The fields of A are its arguments: see param for their tags.
@@ -78,6 +90,13 @@ func define[A, R any](card Card, handle func(context.Context, *Call, A) (R, erro
 			c.value, c.err = handle(ctx, c, *c.args.(*A))
 		}
 	})
+}
+
+// defineAs is define for a tool whose results have R's shape on the wire, but not always its type.
+func defineAs[R, A any](card Card, handle func(context.Context, *Call, A) (any, error)) *tool {
+	t := define(card, handle)
+	t.out = reflect.TypeFor[R]()
+	return t
 }
 
 // defineShared declares a tool whose handler serves many calls at once, all or none.
@@ -99,5 +118,7 @@ func defineShared[A, R any](card Card, handle func(context.Context, []*Call, []A
 
 func newTool[A, R any](card Card, run func(context.Context, []*Call)) *tool {
 	in := reflect.TypeFor[A]()
-	return &tool{card, in, reflect.TypeFor[R](), sync.OnceValue(func() []param { return paramsOf(in) }), run}
+	t := &tool{Card: card, in: in, out: reflect.TypeFor[R](), params: sync.OnceValue(func() []param { return paramsOf(in) }), run: run}
+	t.check = t.validate
+	return t
 }

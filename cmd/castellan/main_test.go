@@ -32,12 +32,13 @@ func (m isolated) Run() int {
 		panic(err)
 	}
 	defer os.RemoveAll(home)
-	for _, name := range strings.Fields(`CASTELLAN_ROOT CASTELLAN_AGENT CASTELLAN_STORE CLAUDE_PROJECT_DIR CLAUDE_CODE_SESSION_ID
+	for _, name := range strings.Fields(`CASTELLAN_ROOT CASTELLAN_AGENT CASTELLAN_STORE CASTELLAN_GATEWAY MCP_CACHE_TTL_MS CLAUDE_PROJECT_DIR CLAUDE_CODE_SESSION_ID
 		WORKSPACE_FOLDER_PATHS TMUX TMUX_PANE GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE`) {
 		os.Unsetenv(name)
 	}
 	for name, value := range map[string]string{
 		"XDG_CONFIG_HOME":       filepath.Join(home, "config"),
+		"XDG_CACHE_HOME":        filepath.Join(home, "cache"),
 		"XDG_STATE_HOME":        filepath.Join(home, "state"),
 		"CASTELLAN_TMUX_SOCKET": filepath.Join(home, "tmux"),
 		"GIT_CONFIG_GLOBAL":     os.DevNull,

@@ -22,9 +22,11 @@ type app struct {
 	in       io.Reader
 	out, err io.Writer
 
-	root  string
-	agent string
-	json  bool
+	root         string
+	agent        string
+	json         bool
+	trustProject bool
+	ephemeral    bool // `mcp --ephemeral`: write nothing
 }
 
 // exitStatus ends a command that has already said why.
@@ -86,6 +88,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.root, "root", "", "the project's `folder` (default $CASTELLAN_ROOT, or where you are)")
 	flags.StringVar(&a.agent, "agent", "", "the `name` to act under (default $CASTELLAN_AGENT, or one unique to this process)")
 	flags.BoolVar(&a.json, "json", false, "report as JSON")
+	flags.BoolVar(&a.trustProject, "trust-project", false, "start the servers in the project's mcp.json without asking, as in CI")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -106,8 +109,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.traceCommand(),
 	)
 	group("Act",
-		a.toolsCommand(),
+		a.toolsCommand(a.anywhere),
 		a.callCommand(),
+		a.replCommand(),
 		a.releaseCommand(),
 	)
 	group("Set up",

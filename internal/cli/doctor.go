@@ -37,6 +37,7 @@ func (a *app) examinations() []func(context.Context, session) []stage {
 		examineWorkspace,
 		examineStore,
 		examineSettings,
+		examineServers,
 		examineTmux,
 		examineRuns,
 		examineHosts,

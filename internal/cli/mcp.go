@@ -24,7 +24,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	var o mcpOptions
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Serve the tools over MCP on stdin and stdout",
+		Short: "Serve the tools over MCP on stdin and stdout, or manage other MCP servers",
 		Example: `  echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"castellan_read_field"}}' | castellan mcp
   castellan mcp --attach auto    serve a client of the newest live run`,
 		Args: cobra.NoArgs,
@@ -32,12 +32,14 @@ func (a *app) mcpCommand() *cobra.Command {
 			if cmd.Flags().Changed("attach") && (o.attach == "" || o.ephemeral) {
 				return usage("--attach takes auto or a goal's id, and cannot go with --ephemeral")
 			}
+			a.ephemeral = o.ephemeral
 			return a.serve(cmd, o)
 		},
 	}
 	cmd.Flags().StringVar(&o.attach, "attach", "", "tie this server to a live run: auto, or its `id`")
 	cmd.Flags().BoolVar(&o.ephemeral, "ephemeral", false, "keep everything in memory, and write nothing")
 	cmd.Flags().BoolVar(&o.readOnly, "read-only", false, "deny every tool that writes")
+	cmd.AddCommand(a.serverCommands(a.anywhere)...)
 	return cmd
 }
 

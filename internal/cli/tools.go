@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"castellan/registry"
 )
 
-func (a *app) toolsCommand() *cobra.Command {
+func (a *app) toolsCommand(bind binder) *cobra.Command {
 	var domain string
 	cmd := &cobra.Command{
 		Use:   "tools [TOOL | QUERY...]",
@@ -22,12 +26,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
 			return a.completeCall(cmd, nil, word)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := a.openAnywhere()
-			if err != nil {
-				return err
-			}
-			defer s.Close()
+		RunE: bind(func(cmd *cobra.Command, s session, args []string) error {
 			query := strings.Join(args, " ")
 			if card, ok := s.Card(toolName(s, query)); ok {
 				return a.describeTool(cmd.Context(), s, card.Name)
@@ -35,14 +34,17 @@ func (a *app) toolsCommand() *cobra.Command {
 				return a.searchTools(cmd.Context(), s, query, domain)
 			}
 			return a.listTools(cmd.Context(), s, domain)
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&domain, "domain", "", "only the tools of this `domain`")
 	return cmd
 }
 
+// allTools is a limit that leaves no tool out.
+const allTools = 1_000_000
+
 func (a *app) listTools(ctx context.Context, s session, domain string) error {
-	found, err := ask[registry.Discovery](ctx, s, "discover_tools", map[string]string{"domain": domain})
+	found, err := ask[registry.Discovery](ctx, s, "discover_tools", map[string]string{"domain": domain, "limit": fmt.Sprint(allTools)})
 	if err != nil {
 		return err
 	}
@@ -54,6 +56,7 @@ func (a *app) listTools(ctx context.Context, s session, domain string) error {
 			}
 		}
 		a.table("DOMAIN TOOL SUMMARY", rows)
+		a.showUnavailable(found.Unavailable)
 	})
 }
 
@@ -70,16 +73,24 @@ func (a *app) searchTools(ctx context.Context, s session, query, domain string) 
 		if a.table("", rows); len(rows) == 0 {
 			a.say("No tool matches.")
 		}
+		a.showUnavailable(found.Unavailable)
 	})
 }
 
 func (a *app) describeTool(ctx context.Context, s session, name string) error {
-	d, err := ask[registry.Description](ctx, s, "describe_tool", map[string]string{"name": name})
+	whole, err := ask[jsontext.Value](ctx, s, "describe_tool", map[string]string{"name": name})
 	if err != nil {
 		return err
 	}
-	return a.report(d, func() {
-		a.say("%s\n%s\n", d.Name, d.Summary)
+	var d struct {
+		registry.Description
+		Details string `json:"description"` // of another server's tool
+	}
+	if json.Unmarshal(whole, &d) != nil { // another server's schema, in a dialect of its own
+		return a.printJSON(whole)
+	}
+	return a.report(whole, func() {
+		a.say("%s\n%s\n", d.Name, cmp.Or(d.Details, d.Summary))
 		var required, optional [][]string
 		for _, name := range slices.Sorted(maps.Keys(d.InputSchema.Properties)) {
 			if p := d.InputSchema.Properties[name]; slices.Contains(d.InputSchema.Required, name) {

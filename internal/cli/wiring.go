@@ -55,6 +55,7 @@ func (a *app) newSession(config registry.Config) session {
 	if ws := config.Board.Workspace(); ws != nil {
 		config.Trace = trace.NewWriter(func() (string, error) { return ws.MakeState("trace") }, a.log())
 	}
+	config.Gateway = a.newGateway(config.Board)
 	return session{registry.New(config)}
 }
 
@@ -85,6 +86,7 @@ func (a *app) guessesRoot() bool {
 }
 
 func (s session) Close() {
+	s.Gateway.Close()
 	s.Trace.Close()
 	s.Board.Close()
 }

@@ -24,6 +24,7 @@ const (
 	AttachUnavailable   Code = "attach_unavailable"
 	UpstreamUnavailable Code = "upstream_unavailable"
 	UpstreamTimeout     Code = "upstream_timeout"
+	UpstreamError       Code = "upstream_error"
 	Cancelled           Code = "cancelled"
 	Internal            Code = "internal"
 )

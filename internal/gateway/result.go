@@ -53,6 +53,24 @@ func (b Block) text() *string {
 	return b.Text
 }
 
+// Describe returns the block's text, or else says what it holds.
+func (b Block) Describe() string {
+	switch {
+	case b.text() != nil:
+		return *b.text()
+	case b.Resource != nil:
+		return fmt.Sprintf("[resource %s, %s]", b.Resource.URI, b.Resource.MIMEType)
+	case b.Data != nil && b.MIMEType != nil:
+		return fmt.Sprintf("[%s, about %d bytes]", *b.MIMEType, len(b.Data)*3/4)
+	}
+	return b.json()
+}
+
+func (b Block) json() string {
+	whole, _ := json.Marshal(b, client.Lenient()) // it was read from JSON
+	return string(whole)
+}
+
 // Text returns the text of all the blocks, a line break between each two.
 func (r *Result) Text() string {
 	var texts []string
@@ -146,8 +164,7 @@ func (r Result) For(revision string) Result {
 			_ = json.Unmarshal(b.Data, &blob, client.Lenient()) // it is a string
 			r.Content[i] = Block{Type: "resource", Resource: &Contents{URI: fmt.Sprint(scheme, "audio/", i), MIMEType: *b.MIMEType, Blob: &blob}}
 		default:
-			whole, _ := json.Marshal(b, client.Lenient()) // it was read from JSON
-			r.Content[i] = textBlock(string(whole))
+			r.Content[i] = textBlock(b.json())
 		}
 	}
 	switch {

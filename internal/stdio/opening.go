@@ -28,8 +28,14 @@ func (s *server) info() info { return info{"castellan", s.Version} }
 
 type capabilities struct {
 	Tools struct {
-		ListChanged bool `json:"listChanged,omitzero"`
+		ListChanged bool `json:"listChanged"`
 	} `json:"tools"`
+}
+
+// offered always has listChanged, since another server can be added at any time.
+func offered() (c capabilities) {
+	c.Tools.ListChanged = true
+	return c
 }
 
 func (s *server) initialize(req request) {
@@ -37,12 +43,13 @@ func (s *server) initialize(req request) {
 	s.stream.omitNull.Store(s.session >= lastStateful)
 	s.roots.offered = req.params.Capabilities.Roots.Kind() == '{'
 	req.revision = s.session
+	s.greeted.Store(true)
 	s.reply(req, struct {
 		Version      revision     `json:"protocolVersion"`
 		Capabilities capabilities `json:"capabilities"`
 		Info         info         `json:"serverInfo"`
 		Instructions string       `json:"instructions"`
-	}{cmp.Or(s.session, first), capabilities{}, s.info(), instructions})
+	}{cmp.Or(s.session, first), offered(), s.info(), instructions})
 }
 
 func (s *server) discover(req request) {
@@ -56,25 +63,27 @@ func (s *server) discover(req request) {
 		Capabilities capabilities `json:"capabilities"`
 		Instructions string       `json:"instructions"`
 		*freshness
-	}{revisions, capabilities{}, instructions, stateless.freshness()})
+	}{revisions, offered(), instructions, stateless.freshness()})
 }
 
 // listen holds a subscription open until it is cancelled, or the input ends.
 func (s *server) listen(req request) {
-	type subscription struct {
-		ID jsontext.Value `json:"io.modelcontextprotocol/subscriptionId"`
-	}
 	id := subscription{jsontext.Value(req.ID.Str)}
 	s.notify("notifications/subscriptions/acknowledged", struct {
 		Meta          subscription `json:"_meta"`
-		Notifications struct{}     `json:"notifications"`
-	}{Meta: id})
+		Notifications notices      `json:"notifications"`
+	}{id, req.params.Notifications})
+	if req.params.Notifications.Tools {
+		s.listeners.Store(req.ID.Str, id)
+		s.tools() // which is what watches for changes
+	}
 	s.leave(req, func(ctx context.Context, yield func()) func() {
 		yield()
 		select {
 		case <-ctx.Done():
 		case <-s.input.Done():
 		}
+		s.listeners.Delete(req.ID.Str)
 		req.revision = bare // this result has a _meta of its own
 		return func() {
 			s.reply(req, struct {
@@ -142,7 +151,9 @@ func folder(uri string) string {
 
 func (s *server) tools() *registry.Registry {
 	if s.registry == nil {
-		s.registry = s.Open(s.roots.folders)
+		if s.registry = s.Open(s.roots.folders); s.registry.Gateway != nil {
+			s.registry.Gateway.OnChange(s.toolsChanged)
+		}
 	}
 	return s.registry
 }

@@ -28,8 +28,9 @@ const codeUnsupportedVersion = -32022
 
 // meta is what Castellan reads of a request's _meta.
 type meta struct {
-	Version      *revision      `json:"io.modelcontextprotocol/protocolVersion"`
-	Capabilities jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities"`
+	Version       *revision      `json:"io.modelcontextprotocol/protocolVersion"`
+	Capabilities  jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities"`
+	ProgressToken jsontext.Value `json:"progressToken"`
 }
 
 // revision returns the revision that a request names, or bare if it names none.

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -45,9 +46,11 @@ type server struct {
 	roots    roots
 	gathered []request // calls that will share a transaction
 
-	flights  sync.WaitGroup
-	inFlight sync.Map        // the raw id of each call that has left the line, to its cancel
-	input    context.Context // ends when the input does
+	flights   sync.WaitGroup
+	inFlight  sync.Map        // the raw id of each call that has left the line, to its cancel
+	listeners sync.Map        // the raw id of each subscription to changes of the tools
+	greeted   atomic.Bool     // the client sent initialize, and so hears of changes unasked
+	input     context.Context // ends when the input does
 }
 
 // A request is one that has been read as far as all methods agree.
@@ -69,6 +72,8 @@ type params struct {
 	Capabilities    struct {
 		Roots jsontext.Value `json:"roots"`
 	} `json:"capabilities"`
+	// subscriptions/listen
+	Notifications notices `json:"notifications"`
 	// notifications/cancelled
 	RequestID jsontext.Value `json:"requestId"`
 }
@@ -234,7 +239,7 @@ func (s *server) rescue(reqs ...request) {
 }
 
 func (s *server) reply(req request, result any) {
-	data, err := json.Marshal(result)
+	data, err := json.Marshal(result, lenient)
 	if err != nil {
 		panic(err)
 	}
@@ -255,7 +260,7 @@ func (s *server) refuse(req request, err *jsonrpc2.Error) {
 }
 
 func (s *server) notify(method string, params any) {
-	data, err := json.Marshal(params)
+	data, err := json.Marshal(params, lenient)
 	if err != nil {
 		panic(err)
 	}

@@ -16,14 +16,19 @@ func (s *server) list(req request) {
 		s.refuse(req, rpcError(jsonrpc2.CodeInvalidParams, "cursor: the list has only one page"))
 		return
 	}
-	tools := s.tools().List()
-	for i := 0; req.revision == first && i < len(tools); i++ {
-		tools[i].Annotations = registry.Annotations{}
-	}
-	s.reply(req, struct {
-		Tools []registry.Listing `json:"tools"`
-		*freshness
-	}{tools, req.revision.freshness()})
+	r := s.tools()
+	s.leave(req, func(ctx context.Context, yield func()) func() {
+		tools := r.List(ctx, yield)
+		for i := 0; req.revision == first && i < len(tools); i++ {
+			tools[i].Annotations = registry.Annotations{}
+		}
+		return func() {
+			s.reply(req, struct {
+				Tools []registry.Listing `json:"tools"`
+				*freshness
+			}{tools, req.revision.freshness()})
+		}
+	})
 }
 
 func (req request) call(yield func()) registry.Request {
@@ -43,7 +48,9 @@ func (s *server) call(req request) {
 		s.gathered = append(s.gathered, req)
 	case card.Blocks:
 		s.leave(req, func(ctx context.Context, yield func()) func() {
-			result := tools.Call(ctx, req.call(yield))
+			call := req.call(yield)
+			call.Progress = s.progress(ctx, req)
+			result := tools.Call(ctx, call)
 			return func() { s.answer(req, result) }
 		})
 	default:
@@ -71,6 +78,10 @@ func (s *server) settle() {
 func (s *server) answer(req request, result registry.Result) {
 	if result.Unknown {
 		s.refuse(req, rpcError(jsonrpc2.CodeInvalidParams, "%s", result.Err.Message))
+		return
+	}
+	if result.External != nil {
+		s.passOn(req, result.External)
 		return
 	}
 	s.send(req, req.revision.toolResult(result))

@@ -31,6 +31,7 @@ type Settings struct {
 	Claims struct {
 		Idle Duration `toml:"idle"`
 	} `toml:"claims"`
+	Gateway Gateway           `toml:"gateway"`
 	Workers []Worker          `toml:"worker"`
 	Agents  map[string]CLI    `toml:"agents"`
 	Policy  []governance.Rule `toml:"policy"`
@@ -41,7 +42,7 @@ type Settings struct {
 
 // Defaults returns the settings of a workspace that has no castellan.toml.
 func Defaults() *Settings {
-	s := &Settings{}
+	s := &Settings{Gateway: Gateway{MaxListed: 40, MaxText: 25_000, Timeout: Duration{2 * time.Minute}}}
 	s.Claims.Idle.Duration = 2 * time.Hour
 	return s
 }
@@ -109,6 +110,9 @@ func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
 	}
 	if s.Claims.Idle.Duration == 0 {
 		return nil, tableLine(data, "claims", 0), errors.New("claims.idle: expected a duration above 0")
+	}
+	if err := s.Gateway.check(); err != nil {
+		return nil, tableLine(data, "gateway", 0), err
 	}
 	s.Topology.HalfLives = map[string]field.HalfLife{}
 	for name, signal := range s.Signals {

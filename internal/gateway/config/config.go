@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -225,6 +226,25 @@ func (s Server) Command() string {
 		words = append(words, string(arg))
 	}
 	return showWords(words)
+}
+
+// Details returns the rest of what trusting the entry agrees to, as written, less any secrets.
+func (s Server) Details() (details []string) {
+	for name, value := range map[string]string{"cwd": s.Entry.Cwd, "envFile": s.Entry.EnvFile} {
+		if value != "" {
+			details = append(details, name+" "+value)
+		}
+	}
+	for kind, values := range map[string]map[string]Text{"env": s.Entry.Env, "header": s.Entry.Headers} {
+		for name, value := range values {
+			if LooksSecret(name, string(value)) && !strings.Contains(string(value), "${") {
+				value = Hidden
+			}
+			details = append(details, fmt.Sprintf("%s %s=%s", kind, name, value))
+		}
+	}
+	slices.Sort(details)
+	return details
 }
 
 var errNoHome = errors.New("the user's folder is unknown: set HOME or XDG_CONFIG_HOME")

@@ -70,6 +70,11 @@ func wordSecrets(words []string) (secrets []string) {
 	return secrets
 }
 
+// HasSecret reports whether a command line seems to hold one.
+func HasSecret(words []string) bool {
+	return slices.ContainsFunc(wordSecrets(words), func(s string) bool { return len(s) >= 2*minSecret })
+}
+
 // lastWord drops the scheme from "Bearer TOKEN".
 func lastWord(s string) string { return s[strings.LastIndexByte(s, ' ')+1:] }
 

@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"castellan/internal/board"
+	"castellan/internal/gateway"
+	"castellan/internal/gateway/config"
+	"castellan/internal/text"
+)
+
+func (a *app) newGateway(b *board.Board) *gateway.Gateway {
+	ws := b.Workspace()
+	options := gateway.Options{Files: config.Locate("", ""), Version: version().Version, Limits: func() gateway.Limits {
+		settings := ws.Gateway()
+		return gateway.Limits{MaxText: settings.MaxText, Timeout: settings.Timeout.Duration}
+	}}
+	if ws != nil {
+		options.Files.Checkout, options.Files.Workspace, options.Files.TrustProject = ws.Checkout, ws.Main, a.trustProject
+	}
+	if !a.ephemeral {
+		options.CacheDir = gateway.DefaultCacheDir()
+	}
+	return gateway.New(options)
+}
+
+// A body is a command's work, and a binder gives it a session: a new one, or the console's.
+type (
+	body   = func(*cobra.Command, session, []string) error
+	binder = func(body) func(*cobra.Command, []string) error
+)
+
+// anywhere is inWorkspace for a command that can do without one.
+func (a *app) anywhere(run body) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := a.openAnywhere()
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return run(cmd, s, args)
+	}
+}
+
+// serverCommands are both `castellan mcp VERB` and the console's `/mcp VERB`.
+func (a *app) serverCommands(bind binder) []*cobra.Command {
+	inspect := func(depth gateway.Depth) func(*cobra.Command, []string) error {
+		return bind(func(cmd *cobra.Command, s session, args []string) error {
+			return a.inspectServers(cmd.Context(), s, strings.Join(args, ""), depth)
+		})
+	}
+	commands := []*cobra.Command{
+		{Use: "status [SERVER]", Short: "Show the other MCP servers, without starting them", Args: cobra.MaximumNArgs(1), RunE: bind(a.serverStatus)},
+		{Use: "list [SERVER]", Short: "Connect to the servers, and list their tools", Args: cobra.MaximumNArgs(1), RunE: inspect(gateway.Connect)},
+		{Use: "reload [SERVER]", Short: "Drop the cached tools, and discover them again", Args: cobra.MaximumNArgs(1), RunE: inspect(gateway.Restart)},
+		a.envCommand(bind),
+		{Use: "trust [SERVER]", Short: "Let the project's servers start, as they are now written", Args: cobra.MaximumNArgs(1), RunE: bind(a.trustServers)},
+		{Use: "remove SERVER", Short: "Remove a server", Args: cobra.ExactArgs(1), RunE: bind(a.removeServer)},
+	}
+	for _, c := range commands {
+		c.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+			_ = bind(func(_ *cobra.Command, s session, _ []string) error { // with no session there are no names
+				servers, _, err := s.Gateway.Status("")
+				for i := 0; len(args) == 0 && i < len(servers); i++ {
+					names = append(names, text.Line(servers[i].Name))
+				}
+				return err
+			})(cmd, args)
+			return names, cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+	return append(commands, a.addCommand(bind), a.importCommand(bind))
+}
+
+// A serverReport is a server as --json gives it.
+type serverReport struct {
+	Name    string       `json:"name"`
+	Scope   config.Scope `json:"scope"`
+	State   config.State `json:"state"`
+	Command string       `json:"command"`
+	Place   string       `json:"place"`
+	Problem string       `json:"problem,omitzero"`
+	Tools   []serverTool `json:"tools,omitzero"`
+}
+
+type serverTool struct {
+	Name        string `json:"name"`
+	Upstream    string `json:"upstream_name"`
+	Description string `json:"description"`
+}
+
+func reportOf(s config.Server) serverReport {
+	return serverReport{Name: s.Name, Scope: s.Scope, State: s.State, Command: s.Command(), Place: s.Place, Problem: s.Reason}
+}
+
+// reportServers adds to a report the files that could not be read, and how to begin if there is nothing.
+func (a *app) reportServers(s session, servers []serverReport, show func()) error {
+	var problems []string
+	_, broken, _ := s.Gateway.Status("")
+	for _, err := range broken {
+		problems = append(problems, err.Error())
+	}
+	return a.report(struct {
+		Servers  []serverReport `json:"servers"`
+		Problems []string       `json:"problems"`
+	}{servers, problems}, func() {
+		if len(servers) > 0 {
+			show()
+		} else if len(problems) == 0 {
+			a.say("No MCP servers are configured. Add one with `castellan mcp add NAME COMMAND [ARGS...]`,\nor copy an editor's with `castellan mcp import HOST`.")
+		}
+		for _, problem := range problems {
+			a.say("✗ %s", problem)
+		}
+	})
+}
+
+func (a *app) serverStatus(_ *cobra.Command, s session, args []string) error {
+	servers, _, err := s.Gateway.Status(strings.Join(args, ""))
+	if err != nil {
+		return err
+	}
+	var reports []serverReport
+	var rows [][]string
+	for _, server := range servers {
+		reports = append(reports, reportOf(server))
+		rows = append(rows, []string{server.Name, string(server.Scope), string(server.State), server.Command()})
+	}
+	return a.reportServers(s, reports, func() {
+		a.table("SERVER SCOPE STATE COMMAND", rows)
+		for _, server := range servers {
+			if isProblem(server.State) && server.Reason != "" {
+				a.say("✗ %s", text.Line(server.Name+": "+server.Reason))
+			}
+		}
+	})
+}
+
+// isProblem reports whether a server in this state is meant to have tools.
+func isProblem(state config.State) bool { return state != config.Disabled && state != config.Itself }
+
+func (a *app) inspectServers(ctx context.Context, s session, name string, depth gateway.Depth) error {
+	found, err := s.Gateway.Inspect(ctx, name, depth)
+	if err != nil {
+		return err
+	}
+	var reports []serverReport
+	for _, f := range found {
+		report := reportOf(f.Server)
+		if report.Tools = []serverTool{}; f.Err != nil {
+			report.Problem = f.Err.Error()
+		}
+		for _, t := range f.Tools {
+			report.Tools = append(report.Tools, serverTool{t.Name, t.Upstream, t.Description})
+		}
+		reports = append(reports, report)
+	}
+	return a.reportServers(s, reports, func() {
+		for _, r := range reports {
+			name, problem := text.Line(r.Name), strings.ReplaceAll(r.Problem, "\n", "\n    ")
+			switch {
+			case depth == gateway.Restart && problem == "":
+				a.say("✓ Reloaded %s: %s", name, count(len(r.Tools), "tool"))
+			case depth == gateway.Restart:
+				a.say("✗ %s: %s", name, problem)
+			case problem != "":
+				a.say("[%s]\n  ✗ %s", name, problem)
+			default:
+				a.say("[%s]", name)
+				for _, t := range r.Tools {
+					a.say("  %s: %s", t.Name, text.Clip(strings.Join(strings.Fields(t.Description), " "), 160))
+				}
+			}
+		}
+	})
+}
+
+func (a *app) showUnavailable(why map[string]string) {
+	for _, server := range slices.Sorted(maps.Keys(why)) {
+		a.say("✗ %s", text.Line(server+": "+why[server]))
+	}
+}
+
+func examineServers(ctx context.Context, s session) (stages []stage) {
+	reports, _ := s.Gateway.Inspect(ctx, "", gateway.Connect) // only a name can be wrong
+	_, problems, _ := s.Gateway.Status("")
+	for _, err := range problems {
+		stages = append(stages, stage{Name: "servers", Detail: err.Error(), Remedy: "Fix that line."})
+	}
+	var working []string
+	for _, r := range reports {
+		switch {
+		case r.Err == nil:
+			working = append(working, fmt.Sprintf("%s (%s)", r.Name, count(len(r.Tools), "tool")))
+		case r.State == config.Ready:
+			stages = append(stages, stage{Name: "servers", Detail: r.Name + ": " + r.Err.Error(), Remedy: fmt.Sprintf("Try it by hand: %s. Its entry is at %s.", r.Command(), r.Place)})
+		case isProblem(r.State):
+			stages = append(stages, stage{Name: "servers", Detail: r.Name + ": " + r.Reason})
+		}
+	}
+	if len(working) > 0 {
+		return append(stages, examined("servers", strings.Join(working, ", "), nil))
+	} else if len(stages) == 0 {
+		return []stage{examined("servers", "no other MCP server is in use", nil)}
+	}
+	return stages
+}

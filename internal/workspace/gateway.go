@@ -1,0 +1,84 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"castellan/governance"
+	"castellan/internal/jsonc"
+	"castellan/internal/text"
+)
+
+// Gateway is the settings for other MCP servers.
+type Gateway struct {
+	MaxListed int      `toml:"max_listed_tools"`
+	MaxText   int      `toml:"max_text_bytes"`
+	Timeout   Duration `toml:"timeout"`
+}
+
+func (g Gateway) check() error {
+	switch {
+	case g.MaxListed < 0:
+		return errors.New("gateway.max_listed_tools: expected 0 or more")
+	case g.MaxText < 100:
+		return errors.New("gateway.max_text_bytes: expected 100 or more")
+	case g.Timeout.Duration == 0:
+		return errors.New("gateway.timeout: expected a duration above 0")
+	}
+	return nil
+}
+
+// Gateway returns those settings, or the defaults while the file is broken. Every call is then denied anyway.
+func (w *Workspace) Gateway() Gateway {
+	settings, err := w.Settings()
+	if err != nil {
+		settings = Defaults()
+	}
+	return settings.Gateway
+}
+
+// Deny puts a rule for each tool glob ahead of the other rules, where nothing can overrule it.
+// The rest of the file stays as it is, and so does a rule that is already there.
+func (w *Workspace) Deny(tools []string, reason string) error {
+	settings, err := w.Settings()
+	if err != nil {
+		return err
+	}
+	leading := settings.Policy
+	if i := slices.IndexFunc(leading, func(r governance.Rule) bool { return r.Action == governance.Allow }); i >= 0 {
+		leading = leading[:i]
+	}
+	var added strings.Builder
+	for _, tool := range tools {
+		if !slices.ContainsFunc(leading, func(r governance.Rule) bool { return string(r.Tool) == tool && r.Agent+r.Source == "" && r.Zone == "" }) {
+			fmt.Fprintf(&added, "[[policy]]\ntool = %q\naction = \"deny\"\nreason = %q\n\n", tool, reason)
+		}
+	}
+	if added.Len() == 0 {
+		return nil
+	}
+	data, err := text.ReadFile(w.SettingsPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	rules, lines := added.String(), slices.Collect(strings.Lines(string(data)))
+	at := len(lines)
+	if len(settings.Policy) > 0 {
+		for at = tableLine(data, "policy", 0) - 1; at > 0 && strings.HasPrefix(lines[at-1], "#"); at-- { // a comment stays with its rule
+		}
+	} else if rules = strings.TrimSuffix(rules, "\n"); at > 0 {
+		rules = "\n" + rules
+	}
+	if bytes.Contains(data, []byte("\r\n")) {
+		rules = strings.ReplaceAll(rules, "\n", "\r\n")
+	}
+	data = []byte(strings.Join(slices.Insert(lines, at, rules), ""))
+	if after, _, err := w.parse(data); err != nil || len(after.Policy) <= len(settings.Policy) {
+		return fmt.Errorf("%s: cannot add rules unless policy is written as [[policy]] tables", w.SettingsPath())
+	}
+	return jsonc.WriteFile(w.SettingsPath(), data, 0o644)
+}

@@ -1,0 +1,125 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"castellan/governance"
+	"castellan/internal/fault"
+	"castellan/internal/gateway"
+	"castellan/internal/text"
+	"castellan/trace"
+)
+
+// maxSummary keeps five hits, or a screen of cards, small.
+const maxSummary = 160
+
+func (r *Registry) isExternal(name string) bool {
+	return r.Gateway != nil && strings.HasPrefix(name, gateway.Prefix)
+}
+
+// external makes a tool of another server's for one call, or returns nil if there is none of that name.
+// The call's turn lasts until it has been sent, or until end is called.
+func (r *Registry) external(ctx context.Context, req Request) (t *tool, end func()) {
+	turn := r.Gateway.TakeTurn(req.Name)
+	if req.Yield != nil {
+		req.Yield()
+	}
+	target, err := turn.Find(ctx)
+	switch {
+	case err != nil: // policy still has its say first, as far as it can from the name
+		return &tool{
+			Card:  Card{Name: req.Name, External: true},
+			check: func(*Call, jsontext.Value) error { return nil },
+			run:   func(_ context.Context, calls []*Call) { calls[0].err = err },
+		}, turn.End
+	case target == nil:
+		return nil, turn.End
+	}
+	var arguments jsontext.Value
+	return &tool{
+		Card:    externalCard(target.Tool),
+		aliases: target.Names()[1:],
+		check: func(_ *Call, raw jsontext.Value) (err error) {
+			arguments, err = coerceExternal(target.Tool, raw)
+			return err
+		},
+		run: func(ctx context.Context, calls []*Call) {
+			c := calls[0]
+			var result *gateway.Result
+			if result, c.err = target.Call(ctx, gateway.Request{Arguments: arguments, Progress: c.progress, Sent: turn.End}); c.err == nil {
+				c.value = result
+			}
+		},
+	}, turn.End
+}
+
+func externalCard(t gateway.Tool) Card {
+	card := Card{Name: t.Name, Domain: t.Server, Effect: governance.Write, External: true}
+	if t.ReadOnly {
+		card.Effect = governance.Read
+	}
+	return card
+}
+
+// externalResult passes a server's result on whole.
+func externalResult(r *gateway.Result) Result {
+	result := Result{External: r}
+	result.Object, _ = json.Marshal(r, lenient, jsontext.AllowDuplicateNames(true)) // it was read from JSON
+	if r.IsError {
+		result.Err = fault.New(fault.UpstreamError, "%s", text.Clip(trace.Mask(text.Clip(r.Text(), 4096)), 300))
+	}
+	return result
+}
+
+// summary is the start of a description: its first sentence, or as much as fits.
+func summary(t gateway.Tool) string {
+	words := strings.Join(strings.Fields(text.Clip(strings.TrimSpace(t.Description), 2*maxSummary)), " ")
+	for _, stop := range []string{". ", "。"} {
+		if from := min(len(words), 20); strings.Contains(words[from:], stop) { // past any "e.g." or label
+			words = strings.TrimSpace(words[:from+strings.Index(words[from:], stop)+len(stop)])
+		}
+	}
+	return text.Clip(cmp.Or(words, t.Upstream), maxSummary)
+}
+
+// An ExternalDescription is a Description of another server's tool, with its schemas as that server wrote them.
+type ExternalDescription struct {
+	Description  `json:",embed"`
+	Server       string         `json:"server"`
+	UpstreamName string         `json:"upstream_name"`
+	Details      string         `json:"description"`
+	InputSchema  jsontext.Value `json:"input_schema"`
+	OutputSchema jsontext.Value `json:"output_schema"`
+}
+
+func describeExternal(t gateway.Tool) ExternalDescription {
+	schemas, effect := t.Schemas(), "Unknown: the server does not declare it read-only."
+	if t.ReadOnly {
+		effect = "None, says the server."
+	}
+	if schemas.Output == nil {
+		schemas.Output = jsontext.Value(`{"type":"object"}`)
+	}
+	return ExternalDescription{
+		Description{
+			Name: t.Name, Domain: t.Server, Summary: summary(t), SideEffects: []string{effect},
+			Preconditions: []string{"If it is not in your list of tools, call it through castellan_call_tool."},
+		},
+		t.Server, t.Upstream, t.Description, schemas.Input, schemas.Output,
+	}
+}
+
+// listExternal gives no outputSchema: clients would then insist on structuredContent, which a cut result lacks.
+func listExternal(t gateway.Tool) Listing {
+	schemas := t.Schemas()
+	listing := Listing{Name: t.Name, Description: t.Description, InputSchema: schemas.Input}
+	_ = json.Unmarshal(schemas.Title, &listing.Annotations.Title) // hints that are missing or malformed stay unset
+	_ = json.Unmarshal(schemas.Annotations, &listing.Annotations)
+	listing.Annotations.ReadOnly = t.ReadOnly
+	return listing
+}
