@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -272,4 +273,16 @@ func TestAHooksOwnFailureLetsTheEditorGoOn(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHooksAloneKeepTheStoreSmall(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	for range 400 { // the chance that the log outlasts so many is below 1e-11
+		p.exec(`{"hook_event_name":"Stop","session_id":"a"}`, "castellan", "hook", "claude")
+		if _, err := os.Stat(p.path(".git/castellan/store.db-wal")); err != nil {
+			return
+		}
+	}
+	t.Error("no hook folded the log into the store")
 }

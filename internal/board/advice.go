@@ -123,7 +123,7 @@ func (c *Conversation) Notes(zone string, limit int) (notes []Note) {
 		}
 	}
 	for _, cell := range c.t.pick(c.t.CellsAt(zone), Filter{}, worthTelling) {
-		if cell.Note != "" && slices.ContainsFunc(cell.Shares, func(s field.Share) bool { return !c.is(s.Agent) }) {
+		if cell.Note != "" && !c.is(cell.Shares[0].Agent) {
 			notes = append(notes, noteOf(cell))
 		}
 	}

@@ -40,7 +40,7 @@ func advise(c *board.Conversation, e event, zones []string) (v verdict) {
 		lines, v.deny = aboutFiles(c, e, zones)
 		parts = append(parts, fitLines(lines, adviceBytes))
 	}
-	if e.canTell || v.deny {
+	if e.canTell {
 		for _, note := range c.Mail(mailBytes) {
 			parts = append(parts, sayMail(note, c.Now()))
 		}

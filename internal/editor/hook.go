@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ const (
 	eventBytes  = 32 << 20
 	outputBytes = 256 << 10 // of a failed command, from each end
 	blamedFiles = 20
+	closeEvery  = 16
 )
 
 // A Hook answers one event of a host.
@@ -38,7 +40,7 @@ type Hook struct {
 	Host  string
 	Root  string // as by --root
 	Agent string // if set, the name of all of the host's conversations
-	// Open returns the registry that deposits go through. It is left open, for the process is about to end.
+	// Open returns the registry that deposits go through. It may be left open, for the process is about to end.
 	Open func(*workspace.Workspace) *registry.Registry
 }
 
@@ -120,6 +122,11 @@ func (h Hook) answer(ctx context.Context, in io.Reader, p *progress) error {
 	var v verdict
 	var agent string
 	r := h.Open(ws)
+	// The last process to close the store folds its log in, which means waiting for the disk.
+	// Every hook doing so would be slow, and none doing so would let the log grow for ever.
+	if rand.IntN(closeEvery) == 0 {
+		defer r.Board.Close()
+	}
 	if err := r.Board.Converse(ctx, visit, func(c *board.Conversation) { v, agent = advise(c, e, zones), c.Name() }); err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func briefing(name string, b board.Briefing, now time.Time) string {
 			return c.Zone + " by " + c.Agent + elsewhere(c.Worktree) + quote(c.Reason, briefNote)
 		})},
 		{"Hot zones", each(b.Hot, func(c board.Cell) string {
-			return fmt.Sprintf("%s %s %.2g%s", c.Zone, c.Signal, c.Strength, quote(c.Note, briefNote))
+			return fmt.Sprintf("%s %s %.1f%s", c.Zone, c.Signal, c.Strength, quote(c.Note, briefNote))
 		})},
 		{"Handoffs", each(b.Handoffs, func(n board.Note) string {
 			return fmt.Sprintf("%s from %s, %s ago%s", n.Zone, n.Agent, span(now.Sub(n.At)), quote(n.Text, 2*briefNote))
