@@ -121,7 +121,7 @@ var searchTools = define(Card{
 func ownDocs(tools []*tool) []search.Doc {
 	docs := make([]search.Doc, len(tools))
 	for i, t := range tools {
-		docs[i] = search.Doc{Name: t.Name, Summary: t.Summary + " " + t.Keywords, Body: t.Domain}
+		docs[i] = search.Doc{Name: t.Name, Summary: t.Summary + " " + t.Keywords, Body: t.Domain, Known: true}
 		for _, p := range t.params() {
 			docs[i].Body += " " + p.name
 		}

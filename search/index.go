@@ -11,7 +11,11 @@ type Doc struct {
 	Name    string // identifiers, such as "azure acr_registry_list"
 	Summary string // what it says of itself
 	Body    string // weaker text: argument names and descriptions, keywords
+	// Known marks a tool that the searcher has already been shown. It yields to others that match about as well.
+	Known bool
 }
+
+const knownWeight = 0.75
 
 // Hit is a document that matches a query.
 type Hit struct {
@@ -24,6 +28,7 @@ type Index struct {
 	stats      stats
 	terms      map[string]*term
 	vocabulary vocabulary
+	known      []int
 }
 
 // New indexes docs. A hit names a document by its position among them.
@@ -33,6 +38,9 @@ func New(docs []Doc) *Index {
 	for doc := range docs {
 		length := a.analyse(docs[doc])
 		ix.stats.add(length, 1)
+		if docs[doc].Known {
+			ix.known = append(ix.known, doc)
+		}
 		for _, t := range a.found {
 			if len(t.blocks) == 0 || t.blocks[len(t.blocks)-1].Number != doc/blockDocs {
 				t.blocks = append(t.blocks, Block{Number: doc / blockDocs})
@@ -51,6 +59,11 @@ func New(docs []Doc) *Index {
 func (ix *Index) Search(query string, limit int, keep func(doc int) bool) []Hit {
 	r := rank(parse(query, ix, true), ix.stats)
 	defer r.release()
+	for _, doc := range ix.known {
+		if doc < len(r.scores) {
+			r.scores[doc] *= knownWeight
+		}
+	}
 	hits, _ := r.best(limit, keep, earliestFirst)
 	return hits
 }

@@ -47,6 +47,8 @@ func TestSearch(t *testing.T) {
 		4: {Name: "light_off", Summary: "Switch lamp."},
 		5: {Name: "keyvault"},
 		6: {},
+		7: {Summary: "Takes notes.", Known: true},
+		8: {Summary: "Takes notes."},
 	})
 	for query, want := range map[string][]int{
 		"deposit":                  {0},
@@ -62,6 +64,7 @@ func TestSearch(t *testing.T) {
 		"气":                        {2},
 		"lamp":                     {3, 4},
 		"turn the light off":       {4, 3},
+		"notes":                    {8, 7},
 		"key vault":                {5},
 		`+mark:"(* AND -fading^~\`: {0},
 		"":                         nil,

@@ -70,7 +70,7 @@ func TestStoredMatchesIndex(t *testing.T) {
 		docs := map[int]*Doc{}
 		t.Repeat(map[string]func(*rapid.T){
 			"write": func(t *rapid.T) {
-				n, doc := number.Draw(t, "doc"), &Doc{text.Draw(t, "name"), text.Draw(t, "summary"), text.Draw(t, "body")}
+				n, doc := number.Draw(t, "doc"), &Doc{Name: text.Draw(t, "name"), Summary: text.Draw(t, "summary"), Body: text.Draw(t, "body")}
 				s.edits = append(s.edits, Edit(n, docs[n], doc))
 				docs[n] = doc
 			},
