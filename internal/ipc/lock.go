@@ -26,7 +26,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 		select {
 		case got <- lock.Lock():
 		case <-ctx.Done():
-			unlock()
+			lock.Close()
 		}
 	}()
 	select {

@@ -31,10 +31,14 @@ func (t *Tail) Read(each func(record []byte)) error {
 		return err
 	}
 	if t.file != nil {
-		if err := t.drain(each); err != nil {
+		open, err := t.file.Stat()
+		if err != nil {
 			return err
 		}
-		if open, err := t.file.Stat(); err != nil || current == nil || os.SameFile(open, current) {
+		if open.Size() < t.offset { // someone has emptied it
+			t.offset = 0
+		}
+		if err := t.drain(each); err != nil || current == nil || os.SameFile(open, current) {
 			return err
 		}
 		t.Close()
