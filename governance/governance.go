@@ -5,8 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"github.com/bmatcuk/doublestar/v4"
+	"strings"
 
 	"castellan/field"
 )
@@ -53,7 +52,9 @@ func (p Policy) Decide(req Request) Verdict {
 		zones = []field.Scope{{}}
 	}
 	for _, zone := range zones {
+		zone = lower(zone)
 		for i, r := range p.Rules {
+			r.Scope = lower(r.Scope)
 			if !r.matches(req, zone) {
 				continue
 			}
@@ -72,9 +73,15 @@ func (p Policy) Decide(req Request) Verdict {
 	return v
 }
 
+// lower makes zones match in any letter case, so that a rule guards the same on every file system.
+func lower(s field.Scope) field.Scope {
+	s.Base, s.Glob = strings.ToLower(s.Base), strings.ToLower(s.Glob)
+	return s
+}
+
 func (r Rule) matches(req Request, zone field.Scope) bool {
 	switch {
-	case !slices.ContainsFunc(req.Tools, r.Tool.matches), !r.Agent.matches(req.Agent), !r.Source.matches(req.Source):
+	case !slices.ContainsFunc(req.Tools, r.Names), !r.Agent.Matches(req.Agent), !r.Source.Matches(req.Source):
 		return false
 	case r.Zone == "":
 		return true
@@ -82,7 +89,7 @@ func (r Rule) matches(req Request, zone field.Scope) bool {
 		return false
 	case req.Effect == Read:
 		// A zone rule guards against writes, unless it names the reading tool outright.
-		return slices.Contains(req.Tools, string(r.Tool)) && r.Scope.Contains(zone)
+		return r.Tool != "" && !strings.ContainsAny(string(r.Tool), "*?") && r.Scope.Contains(zone)
 	}
 	return r.Scope.Overlaps(zone)
 }
@@ -99,8 +106,4 @@ func (r Rule) refuses(req Request) string {
 		return over
 	}
 	return ""
-}
-
-func (g Glob) matches(name string) bool {
-	return g == "" || doublestar.MatchUnvalidated(flat(string(g)), flat(name))
 }

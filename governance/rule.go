@@ -28,9 +28,9 @@ type Rule struct {
 
 // Check returns what is wrong with a rule as it was written, if anything.
 func (r Rule) Check() error {
-	for _, g := range []Glob{r.Tool, r.Agent, r.Source} {
+	for i, g := range []Glob{r.Tool, r.Agent, r.Source} {
 		if !doublestar.ValidatePattern(string(g)) {
-			return fmt.Errorf("%q is not a valid glob", g)
+			return fmt.Errorf("%s: %q is not a valid glob", []string{"tool", "agent", "source"}[i], g)
 		}
 	}
 	limited := r.MaxAmount != 0 || r.Rate.Calls != 0
@@ -38,7 +38,7 @@ func (r Rule) Check() error {
 	case r.Action != Allow && r.Action != Deny:
 		return fmt.Errorf(`action: expected "allow" or "deny", got %q`, r.Action)
 	case r.Action == Deny && limited:
-		return errors.New(`max_amount and rate go with action = "allow"`)
+		return errors.New(`action: max_amount and rate go with action = "allow"`)
 	case !(r.MaxAmount >= 0):
 		return fmt.Errorf("max_amount: expected a number above 0, got %v", r.MaxAmount)
 	}
@@ -50,11 +50,21 @@ func (r Rule) Key() string {
 	return fmt.Sprintf("%q %q %q %q %s", r.Tool, r.Agent, r.Source, r.Zone, r.Rate)
 }
 
-// Glob is a pattern for names.
+// Names reports whether the rule is for this tool. As on the command line, the prefix may be left out.
+func (r Rule) Names(tool string) bool {
+	return r.Tool.Matches(tool) || r.Tool.Matches(strings.TrimPrefix(tool, "castellan_"))
+}
+
+// Glob is a pattern for names. An empty one matches all.
 type Glob string
 
+// Matches reports whether g matches name, in any letter case.
+func (g Glob) Matches(name string) bool {
+	return g == "" || doublestar.MatchUnvalidated(flat(string(g)), flat(name))
+}
+
 // flat hides slashes from the matcher: a name is not a path, so * matches all of it.
-func flat(name string) string { return strings.ReplaceAll(name, "/", "\x00") }
+func flat(name string) string { return strings.ReplaceAll(strings.ToLower(name), "/", "\x00") }
 
 // Action is what a matching rule does.
 type Action string

@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"castellan/internal/board"
 	"castellan/internal/fault"
 	"castellan/internal/mux"
+	"castellan/registry"
 )
 
 // A stage is one thing that doctor has looked at.
@@ -121,6 +123,14 @@ func examineSettings(_ context.Context, s session) []stage {
 	}
 	if _, err := os.Stat(ws.SettingsPath()); err != nil {
 		return []stage{examined("settings", "no castellan.toml, so the defaults apply", nil)}
+	}
+	sources := []string{board.SourceMCP, board.SourceExternal, board.SourceAttach, board.SourceEpisode, board.SourceCLI, board.SourceHook}
+	for i, r := range settings.Policy {
+		ours := strings.HasPrefix(strings.ToLower(string(r.Tool)), registry.Prefix) || !strings.ContainsAny(string(r.Tool), "*?[{") && !strings.Contains(strings.ToLower(string(r.Tool)), "mcp")
+		if ours && !r.Names(registry.Prefix+"call_tool") && !slices.ContainsFunc(registry.LiveToolNames, r.Names) || !slices.ContainsFunc(sources, r.Source.Matches) {
+			return []stage{{Name: "settings", Detail: fmt.Sprintf("policy rule %d matches no call, and so guards nothing", i+1),
+				Remedy: "Check its tool against `castellan tools`, and its source against: " + strings.Join(sources, ", ") + "."}}
+		}
 	}
 	return []stage{examined("settings", fmt.Sprintf("%s: %s, %s", ws.SettingsPath(),
 		count(len(settings.Workers), "worker"), count(len(settings.Policy), "policy rule")), nil)}
