@@ -39,7 +39,7 @@ var shapes = []shape{
 	newShape(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----).*?(?:-----END [A-Z ]*-----|$)`, "private key"),
 	newShape(`(://[^\s:/@]*:)[^\s/]+(@)`, "://"),
 	newShape(`(?i)\b(bearer +|authorization\W+basic +)[\w.~+/=-]{8,}`, "bearer", "basic"),
-	newShape(`(?i)((?:secret|passw(?:or)?d|passphrase|token|credential|apikey|[_-]key|accesskey|privatekey|_pwd|_pass|cookie)s?["']? *(?::=|[=:]) *)(?:"[^"\n]+"|'[^'\n]+'|[^\s"',;&=]{4}[^\s"',;&]*)`, secretWords...),
+	newShape(`(?i)((?:secret|passw(?:or)?d|passphrase|token|credential|apikey|[_-]key|accesskey|privatekey|_pwd|_pass|cookie)s?(?-i:_[A-Z0-9_]+)?["']? *(?::=|[=:]) *)(?:"[^"\n]+"|'[^'\n]+'|[^\s"',;&=]{4}[^\s"',;&]*)`, secretWords...),
 	newShape(`(?i)(--[\w-]*(?:secret|password|token|api-?key) +)[^\s-]\S*`, "--"),
 	newShape(`()\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|AIza)[\w-]{16,}`,
 		"sk-", "k_live", "k_test", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat", "glpat", "xox", "npm_", "hf_", "aiza"),
@@ -119,7 +119,7 @@ func maskArguments(args jsontext.Value) []byte {
 	}
 	var out bytes.Buffer
 	lenient := json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	m := masker{jsontext.NewDecoder(bytes.NewBuffer(args), lenient), jsontext.NewEncoder(&out, lenient)}
+	m := masker{in: jsontext.NewDecoder(bytes.NewBuffer(args), lenient), out: jsontext.NewEncoder(&out, lenient)}
 	if m.value(false) != nil {
 		return []byte(`"(not JSON)"`)
 	}
@@ -127,19 +127,21 @@ func maskArguments(args jsontext.Value) []byte {
 }
 
 type masker struct {
-	in  *jsontext.Decoder
-	out *jsontext.Encoder
+	in      *jsontext.Decoder
+	out     *jsontext.Encoder
+	flagged bool // the value before was a flag such as --password
 }
 
-// value copies one value. Under a secret's name, every string in it is masked.
-func (m masker) value(secret bool) error {
+// value copies one value. Under a secret's name, every string and number in it is masked.
+func (m *masker) value(secret bool) error {
 	token, err := m.in.ReadToken()
 	if err != nil {
 		return err
 	}
 	kind := token.Kind()
+	m.flagged = kind == '"' && strings.HasPrefix(token.String(), "--") && !strings.Contains(token.String(), "=") && SecretName(token.String())
 	switch {
-	case kind == '"' && secret:
+	case (kind == '"' || kind == '0') && secret:
 		token = jsontext.String(masked)
 	case kind == '"' || kind == '0' && len(token.String()) > maxString:
 		token = short(token.String())
@@ -159,21 +161,23 @@ func (m masker) value(secret bool) error {
 }
 
 // member copies one member of an object or array, or skips it once the cap is reached.
-func (m masker) member(named, secret bool) error {
+func (m *masker) member(named, secret bool) error {
 	if m.out.OutputOffset() > maxArguments {
 		return m.in.SkipValue() // a name and its value are skipped in turn
 	}
 	if named {
-		name, err := m.in.ReadToken()
+		token, err := m.in.ReadToken()
 		if err != nil {
 			return err
 		}
-		secret = secret || SecretName(name.String())
-		if err := m.out.WriteToken(short(name.String())); err != nil {
+		name := token.String()
+		if err := m.out.WriteToken(short(name)); err != nil {
 			return err
 		}
+		// A number called a token is a claim's, or a count.
+		secret = secret || SecretName(name) && (m.in.PeekKind() != '0' || !strings.Contains(strings.ToLower(name), "token"))
 	}
-	return m.value(secret)
+	return m.value(secret || !named && m.flagged)
 }
 
 // short masks before the last cut, so that no secret is left too short to recognise.
