@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,8 +11,11 @@ import (
 // The layout is that of gitrepository-layout(5).
 func (w *Workspace) findGit(dir string) bool {
 	gitDir := filepath.Join(dir, ".git")
-	if !isDir(gitDir) {
-		gitDir = pointer(gitDir, "gitdir: ")
+	if info, err := os.Lstat(gitDir); err != nil || !info.IsDir() {
+		gitDir = cmp.Or(pointer(gitDir, "gitdir: "), realPath(dir, gitDir))
+	}
+	if gitDir == "" && isDir(filepath.Join(dir, "objects")) && mainWorktree(dir) == "" {
+		gitDir = dir // a bare repository's own folder
 	}
 	if gitDir == "" || !exists(filepath.Join(gitDir, "HEAD")) {
 		return false
@@ -19,6 +23,8 @@ func (w *Workspace) findGit(dir string) bool {
 	w.Checkout, w.Main, w.GitDir = dir, dir, gitDir
 	if common := pointer(filepath.Join(gitDir, "commondir"), ""); common != "" {
 		w.GitDir, w.Main = common, mainWorktree(common)
+	} else if mainWorktree(gitDir) == "" {
+		w.Main = "" // linked worktrees cannot find this folder, so nothing shared may be kept in it
 	}
 	return true
 }

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"sort"
 	"strings"
 	"time"
 
@@ -26,7 +26,7 @@ const maxSettings = 1 << 20
 // Settings is castellan.toml. Once loaded it is shared, and must not be changed.
 type Settings struct {
 	Signals map[string]struct {
-		HalfLife field.HalfLife `toml:"half_life"`
+		Fades struct{ field.HalfLife } `toml:"half_life"` // wrapped, or a bare number would be read as nanoseconds
 	} `toml:"signals"`
 	Claims struct {
 		Idle Duration `toml:"idle"`
@@ -69,9 +69,9 @@ func (w *Workspace) Settings() (*Settings, error) {
 	}
 	path := w.SettingsPath()
 	return w.settings.Get(path, func() (*Settings, error) {
-		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(path); os.IsNotExist(err) { // a link that leads nowhere must not pass for no policy
 			return Defaults(), nil
-		} else if err == nil && (info.Size() > maxSettings || !info.Mode().IsRegular()) {
+		} else if info, err := os.Stat(path); err == nil && (info.Size() > maxSettings || !info.Mode().IsRegular()) {
 			return nil, fmt.Errorf("%s: expected a file of at most 1 MiB", path)
 		}
 		data, err := text.ReadFile(path)
@@ -86,40 +86,66 @@ func (w *Workspace) Settings() (*Settings, error) {
 	})
 }
 
-func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
+func decode(data []byte) (*Settings, error) {
 	s := Defaults()
-	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(s)
+	return s, toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(s)
+}
+
+// explain returns the line of an error from decode, and the error in a user's words.
+func explain(data []byte, err error) (line int, _ error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ = unknown.Errors[0].Position()
-		return nil, line, fmt.Errorf("unknown key %q", strings.Join(unknown.Errors[0].Key(), "."))
-	} else if err != nil {
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = at.Position()
-		}
-		return nil, max(line, 1), errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+		return line, fmt.Errorf("unknown key %q", strings.Join(unknown.Errors[0].Key(), "."))
 	}
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ = at.Position()
+	} else { // as for a duration with no quotes: find the shortest start of the file that has the fault
+		lines := bytes.SplitAfter(data, []byte("\n"))
+		line = sort.Search(len(lines), func(n int) bool {
+			_, again := decode(bytes.Join(lines[:n], nil))
+			return again != nil && again.Error() == err.Error()
+		})
+	}
+	message := strings.TrimPrefix(err.Error(), "toml: ")
+	got, into, _ := strings.Cut(strings.TrimPrefix(message, "cannot decode "), " into ")
+	_, goType, _ := strings.Cut(into, " of type ")
+	if want, ok := map[string]string{"string": "a string", "governance.Glob": "a string", "int": "a whole number",
+		"float64": "a number", "[]string": `a list such as ["program", "argument"]`}[goType]; ok {
+		message = fmt.Sprintf("expected %s, got a %s", want, got)
+	}
+	return line, errors.New(message)
+}
+
+func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
+	s, err := decode(data)
+	if err != nil {
+		line, err := explain(data, err)
+		return nil, line, err
+	}
+	keys := indexKeys(data)
 	for i := range s.Policy {
-		if err := w.readRule(&s.Policy[i]); err != nil {
-			return nil, tableLine(data, "policy", i), fmt.Errorf("policy rule %d: %w", i+1, err)
+		if err := cmp.Or(keys.zero("policy", i, "max_amount", s.Policy[i].MaxAmount), w.readRule(&s.Policy[i])); err != nil {
+			return nil, keys.blame(err, "policy", i), fmt.Errorf("policy rule %d: %w", i+1, err)
 		}
 	}
 	for i, worker := range s.Workers {
-		if err := worker.join(&s.Topology, w); err != nil {
-			return nil, tableLine(data, "worker", i), fmt.Errorf("worker %s: %w", cmp.Or(worker.Name, fmt.Sprint(i+1)), err)
+		if err := cmp.Or(keys.zero("worker", i, "threshold", worker.Threshold), keys.zero("worker", i, "quorum", float64(worker.Quorum)),
+			keys.zero("worker", i, "parallel", float64(worker.Parallel)), worker.join(&s.Topology, w)); err != nil {
+			return nil, keys.blame(err, "worker", i), fmt.Errorf("worker %s: %w", cmp.Or(worker.Name, fmt.Sprint(i+1)), err)
 		}
 	}
 	if s.Claims.Idle.Duration == 0 {
-		return nil, tableLine(data, "claims", 0), errors.New("claims.idle: expected a duration above 0")
+		return nil, keys.line("claims", "idle"), errors.New("claims.idle: expected a duration above 0")
 	}
 	if err := s.Gateway.check(); err != nil {
 		return nil, tableLine(data, "gateway", 0), err
 	}
 	s.Topology.HalfLives = map[string]field.HalfLife{}
 	for name, signal := range s.Signals {
-		if signal.HalfLife < field.HalfLife(time.Millisecond) {
-			return nil, tableLine(data, "signals."+name, 0), fmt.Errorf(`signals.%s: expected half_life, such as "5m", or "never"`, name)
+		if signal.Fades.HalfLife == 0 {
+			return nil, keys.line("signals", name, "half_life"), fmt.Errorf(`signals.%s: expected half_life, such as "5m", or "never"`, name)
 		}
-		s.Topology.HalfLives[name] = signal.HalfLife
+		s.Topology.HalfLives[name] = signal.Fades.HalfLife
 	}
 	return s, 0, nil
 }
@@ -136,17 +162,4 @@ func (w *Workspace) readRule(r *governance.Rule) (err error) {
 		}
 	}
 	return r.Check()
-}
-
-// tableLine returns the line of the nth header of a table, or 1 if it was written inline.
-func tableLine(data []byte, table string, nth int) int {
-	for i, line := range strings.Split(string(data), "\n") {
-		header, _, closed := strings.Cut(line, "]")
-		if closed && strings.EqualFold(strings.Trim(header, "[ \t"), table) {
-			if nth--; nth < 0 {
-				return i + 1
-			}
-		}
-	}
-	return 1
 }

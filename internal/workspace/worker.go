@@ -55,7 +55,7 @@ func (k Worker) join(t *field.Topology, w *Workspace) (err error) {
 	}
 	switch {
 	case slices.ContainsFunc(t.Nodes, func(other field.Node) bool { return other.Name == n.Name }):
-		return errors.New("another worker has this name")
+		return errors.New("name: another worker has it")
 	case k.IsAgent() == (len(k.Command) > 0):
 		return errors.New(`expected either command = ["program", ...], or plugin = "agent" and with = "CLI"`)
 	case k.Plugin != "" && (k.IsAgent() && k.Plugin != "agent" || !k.IsAgent() && k.Plugin != "shell"):
