@@ -69,7 +69,7 @@ func (b *Board) Claim(ctx context.Context, bid Bid) (g Grant, err error) {
 		}
 		return nil
 	})
-	if g.Agent = bid.Agent; err == nil && g.Lifetime == WhileProcess {
+	if g.Agent = bid.Agent; err == nil && g.Granted && g.Lifetime != WhileWake {
 		b.remember(bid.Agent, g.Token)
 	}
 	return g, err

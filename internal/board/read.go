@@ -42,10 +42,32 @@ func showCells(cells []field.Cell, now time.Time) []Cell {
 // shorten fits cells into room. The fewer they are, the more of each note is kept.
 func shorten(cells []Cell, room int) []Cell {
 	for i := range cells {
-		cells[i].Note = text.Clip(cells[i].Note, max(shortNote, room/2/len(cells)))
+		cells[i].Agents, _ = fit(cells[i].Agents, room/4)
+		cells[i].Note = clip(cells[i].Note, max(shortNote, room/2/len(cells)))
 	}
 	cells, _ = fit(cells, room)
-	return cells
+	if len(cells) == 1 && size(&cells[0]) > room { // its names are long
+		cells[0].Agents, cells[0].Note = cells[0].Agents[:min(len(cells[0].Agents), 1)], clip(cells[0].Note, shortNote)
+	}
+	return within(cells, replyBytes)
+}
+
+// clip cuts s to about this many bytes of a reply, where one character can take seven.
+func clip(s string, room int) string {
+	const quotes = 5
+	s = text.Clip(s, room)
+	for need := size(s) - quotes; need > room; need = size(s) - quotes {
+		s = text.Clip(s, len(s)*room/need)
+	}
+	return s
+}
+
+// within drops the item that fit has kept, if even that is too large.
+func within[T any](items []T, room int) []T {
+	if len(items) == 1 && size(&items[0]) > room {
+		return nil
+	}
+	return items
 }
 
 // A Reading is the field as one read finds it.
@@ -65,9 +87,11 @@ func (b *Board) Read(ctx context.Context, f Filter, limit int) (r Reading, err e
 		claims, claimed := t.claimsIn(f.Scope, cmp.Or(limit, defaultClaims))
 		r = Reading{Cells: showCells(cells, t.Now), Claims: t.showClaims(claims), Cursor: t.Seq}
 		if limit == 0 {
-			var left int
-			r.Claims, left = fit(r.Claims, replyBytes/3)
-			r.Cells = shorten(r.Cells, replyBytes*2/3+left)
+			_, left := fit(r.Claims, replyBytes/3)
+			r.Cells = shorten(r.Cells, replyBytes*2/3+max(left, 0))
+			left = replyBytes - size(r.Cells)
+			r.Claims, _ = fit(r.Claims, left)
+			r.Claims = within(r.Claims, left)
 		}
 		r.Omitted, r.ClaimsOmitted = max(total-len(r.Cells), 0), claimed-len(r.Claims)
 		return nil

@@ -26,7 +26,7 @@ CREATE TABLE cells (
 	note     TEXT NOT NULL,
 	PRIMARY KEY (zone, signal)
 ) WITHOUT ROWID;
-CREATE INDEX cells_by_rank ON cells (signal, rank DESC);
+CREATE INDEX cells_by_rank ON cells (signal, rank DESC, seq);
 `
 
 const selectCells = `SELECT zone, signal, seq, strength, at, since, deposits, shares, note FROM cells `
@@ -102,9 +102,9 @@ func (tx *Tx) CellsAfter(cursor int64) []field.Cell {
 	return all(tx, scanCell, selectCells+`WHERE (zone, signal) IN (SELECT zone, signal FROM deposits WHERE seq > ?1)`, cursor)
 }
 
-// Ranked returns the cells of a signal from the highest rank down to this one.
+// Ranked returns the cells of a signal from the highest rank down to this one, and equals oldest first.
 func (tx *Tx) Ranked(signal string, lowest float64, limit int) []field.Cell {
-	return all(tx, scanCell, selectCells+`WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, zone LIMIT ?3`, signal, lowest, limit)
+	return all(tx, scanCell, selectCells+`WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, seq LIMIT ?3`, signal, lowest, limit)
 }
 
 // CountBelow returns how many cells of a signal rank lower than this.
