@@ -138,7 +138,7 @@ func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
 		return nil, keys.line("claims", "idle"), errors.New("claims.idle: expected a duration above 0")
 	}
 	if err := s.Gateway.check(); err != nil {
-		return nil, tableLine(data, "gateway", 0), err
+		return nil, keys.line("gateway"), err
 	}
 	s.Topology.HalfLives = map[string]field.HalfLife{}
 	for name, signal := range s.Signals {
