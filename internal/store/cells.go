@@ -116,7 +116,7 @@ func (tx *Tx) CountBelow(signal string, rank float64) int {
 // PutCell stores a cell. Its signal must be new, or ranked by the cell's half-life.
 func (tx *Tx) PutCell(c field.Cell) {
 	row := []any{c.Zone, c.Signal, c.Rank(c.HalfLife), c.Seq, c.Strength, nanos(c.At), nanos(c.Since), c.Deposits, encodeShares(c.Shares), c.Note}
-	if tx.exec(`UPDATE cells SET rank = ?3, seq = ?4, strength = ?5, at = ?6, since = ?7, deposits = ?8, shares = ?9, note = ?10
+	if tx.count(`UPDATE cells SET rank = ?3, seq = ?4, strength = ?5, at = ?6, since = ?7, deposits = ?8, shares = ?9, note = ?10
 		WHERE zone = ?1 AND signal = ?2`, row...) > 0 {
 		return
 	}
@@ -126,12 +126,12 @@ func (tx *Tx) PutCell(c field.Cell) {
 
 // DeleteCell removes a cell, if it is there.
 func (tx *Tx) DeleteCell(zone, signal string) {
-	tx.uncount(signal, tx.exec(`DELETE FROM cells WHERE zone = ?1 AND signal = ?2`, zone, signal))
+	tx.uncount(signal, tx.count(`DELETE FROM cells WHERE zone = ?1 AND signal = ?2`, zone, signal))
 }
 
 // DeleteBelow removes up to limit cells of a signal that rank lower than this.
 func (tx *Tx) DeleteBelow(signal string, rank float64, limit int) {
-	tx.uncount(signal, tx.exec(`DELETE FROM cells WHERE signal = ?1 AND zone IN
+	tx.uncount(signal, tx.count(`DELETE FROM cells WHERE signal = ?1 AND zone IN
 		(SELECT zone FROM cells WHERE signal = ?1 AND rank < ?2 LIMIT ?3)`, signal, rank, limit))
 }
 

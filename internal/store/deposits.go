@@ -61,7 +61,7 @@ func (tx *Tx) DepositsInto(c field.Cell, limit int) []field.Deposit {
 
 // UseKey records a key, and reports whether that is its first use after cutoff.
 func (tx *Tx) UseKey(key string, cutoff time.Time) bool {
-	return tx.exec(`INSERT INTO deposit_keys VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET at = ?2 WHERE deposit_keys.at <= ?3`,
+	return tx.count(`INSERT INTO deposit_keys VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET at = ?2 WHERE deposit_keys.at <= ?3`,
 		key, nanos(tx.Now), nanos(cutoff)) > 0
 }
 

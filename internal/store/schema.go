@@ -21,6 +21,8 @@ func (e formatError) Error() string {
 	return fmt.Sprintf("it has format %d, and this castellan knows only up to format %d", int(e), len(migrations))
 }
 
+const upgradeHint = "Upgrade castellan. The store has not been changed."
+
 // upgrade returns the statements that bring a store of this format up to date.
 func upgrade(format int) ([]string, error) {
 	if format < 0 || format > len(migrations) {

@@ -137,7 +137,7 @@ func (s *sqlite) take(ctx context.Context) error {
 	}
 	if s.conn == nil {
 		<-s.turn
-		return errors.New("it is closed")
+		return errClosed
 	}
 	s.ctx = ctx
 	return nil
@@ -165,8 +165,7 @@ func (s *sqlite) start(mode Mode) error {
 		}
 	}
 	if mode == Read {
-		_, err := s.exec(`BEGIN`, nil)
-		return err
+		return s.exec(`BEGIN`, nil, nil)
 	}
 	if durable := mode == Durable; durable != s.durable {
 		sql := `PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF`
@@ -178,12 +177,11 @@ func (s *sqlite) start(mode Mode) error {
 		}
 		s.durable = durable
 	}
-	_, err := s.exec(`BEGIN IMMEDIATE`, nil) // a read that later turns into a write cannot wait its turn
-	return err
+	return s.exec(`BEGIN IMMEDIATE`, nil, nil) // a read that later turns into a write cannot wait its turn
 }
 
 func (s *sqlite) commit() error {
-	if _, err := s.exec(`COMMIT`, nil); err != nil {
+	if err := s.exec(`COMMIT`, nil, nil); err != nil {
 		return err
 	}
 	if s.bell != nil {
@@ -200,7 +198,7 @@ func (s *sqlite) commit() error {
 
 func (s *sqlite) rollback() {
 	if !s.conn.GetAutocommit() {
-		_, _ = s.exec(`ROLLBACK`, nil) // if it fails, so does the next BEGIN, with the cause
+		_ = s.exec(`ROLLBACK`, nil, nil) // if it fails, so does the next BEGIN, with the cause
 	}
 	<-s.turn
 }
@@ -270,11 +268,11 @@ func (s *sqlite) check(ctx context.Context) (string, error) {
 }
 
 func (s *sqlite) explain(err error) *fault.Error {
-	f := fault.New(fault.StoreUnavailable, "%s: %v", s.path(), err)
+	f := fault.New(fault.StoreUnavailable, "%s: %v", s.path(), err).WithCause(err)
 	_, newer := errors.AsType[formatError](err)
 	switch {
 	case newer:
-		return f.WithHint("Upgrade castellan. The store has not been changed.")
+		return f.WithHint(upgradeHint)
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
 		return f.WithHint("The store is damaged, and has been left as it is. Restore it, or move store.db* away to start empty.")
 	case errors.Is(err, sqlite3.BUSY), errors.Is(err, context.DeadlineExceeded):

@@ -10,16 +10,18 @@ import (
 // The driver is used directly, and not through database/sql, whose pooling and
 // conversions would cost as much as the statements of a deposit do.
 
-func (s *sqlite) exec(sql string, args []any) (int64, error) {
+func (s *sqlite) exec(sql string, args []any, changed *int64) error {
 	statement, err := s.bind(sql, args)
-	if err != nil {
-		return 0, err
+	if err == nil {
+		err = statement.Exec()
 	}
-	if err := statement.Exec(); err != nil {
-		return 0, err
+	if err == nil && changed != nil {
+		*changed += s.conn.Changes()
 	}
-	return s.conn.Changes(), nil
+	return err
 }
+
+func (s *sqlite) flush() error { return nil }
 
 func (s *sqlite) query(sql string, args []any, each func(row) error) error {
 	statement, err := s.bind(sql, args)

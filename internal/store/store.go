@@ -27,6 +27,11 @@ const (
 // ErrRemoved means that the store was deleted while open. Opening it again makes a new one.
 var ErrRemoved = errors.New("the store was removed while in use")
 
+// ErrOutage means that the database cannot be reached just now. Changed fires when it can.
+var ErrOutage = errors.New("cannot be reached")
+
+var errClosed = errors.New("it is closed")
+
 type backend interface {
 	// begin starts a transaction, and for a write waits for all other writers.
 	begin(ctx context.Context, mode Mode) (session, State, error)
@@ -44,7 +49,11 @@ type backend interface {
 
 // A session is one open transaction.
 type session interface {
-	exec(sql string, args []any) (changed int64, err error)
+	// exec runs a statement, now or with the next one whose answer is needed,
+	// and then adds to changed the number of rows that it changed.
+	exec(sql string, args []any, changed *int64) error
+	// flush runs what exec has held back.
+	flush() error
 	query(sql string, args []any, each func(row) error) error
 	alive(holder string) (bool, error)
 	commit() error
@@ -78,7 +87,8 @@ type Tx struct {
 	session session
 	err     error
 	alive   map[string]bool
-	wrote   bool
+	changes int64 // rows, and advances of the counter
+	counted int64 // where count has its answer put
 }
 
 // Do runs f in a transaction, which commits if f and every statement succeed.
@@ -90,7 +100,10 @@ func (db *DB) Do(ctx context.Context, mode Mode, f func(*Tx) error) error {
 	}
 	defer s.rollback()
 	tx := &Tx{State: state, session: s}
-	if err := f(tx); tx.err == nil && (err != nil || !tx.wrote) {
+	if err = f(tx); err == nil && tx.changes == 0 {
+		tx.flush()
+	}
+	if tx.err == nil && (err != nil || tx.changes == 0) {
 		return err
 	}
 	if tx.State != state {
@@ -109,7 +122,7 @@ func (db *DB) fail(err error) error {
 	case errors.Is(err, context.Canceled):
 		return err
 	}
-	return db.backend.explain(err).WithCause(err)
+	return db.backend.explain(err)
 }
 
 // Err returns the error that the transaction will fail with, if it has met one.
@@ -117,7 +130,7 @@ func (tx *Tx) Err() error { return tx.err }
 
 // Next advances the workspace's counter, which orders writes and supplies cursors and tokens.
 func (tx *Tx) Next() int64 {
-	tx.wrote = true
+	tx.changes++
 	tx.Seq++
 	return tx.Seq
 }
@@ -131,7 +144,8 @@ func (db *DB) Changed(ctx context.Context) (<-chan struct{}, error) {
 	return db.changed.Next(), nil
 }
 
-// Hold returns the name under which this process holds claims.
+// Hold returns the name under which this process holds claims. A process that
+// was cut off from the store has lost that name for good, and is given another.
 func (db *DB) Hold(ctx context.Context) (string, error) {
 	holder, err := db.backend.hold(ctx)
 	return holder, db.fail(err)
@@ -173,13 +187,28 @@ func (db *DB) Check(ctx context.Context) (string, error) {
 // Close releases the store, and with it the claims that live as long as this process.
 func (db *DB) Close() error { return db.backend.close() }
 
-// exec runs a statement, and returns how many rows it changed.
-func (tx *Tx) exec(sql string, args ...any) (changed int64) {
+// exec runs a statement. It costs no round trip, so its error may come with a later one.
+func (tx *Tx) exec(sql string, args ...any) {
 	if tx.err == nil {
-		changed, tx.err = tx.session.exec(sql, args)
-		tx.wrote = tx.wrote || changed > 0
+		tx.err = tx.session.exec(sql, args, &tx.changes)
 	}
-	return changed
+}
+
+// count runs a statement, and returns how many rows it changed.
+func (tx *Tx) count(sql string, args ...any) int64 {
+	tx.counted = 0
+	if tx.err == nil {
+		tx.err = tx.session.exec(sql, args, &tx.counted)
+	}
+	tx.flush()
+	tx.changes += tx.counted
+	return tx.counted
+}
+
+func (tx *Tx) flush() {
+	if tx.err == nil {
+		tx.err = tx.session.flush()
+	}
 }
 
 // all returns the rows of a query. PostgreSQL can run nothing else on a

@@ -1,0 +1,209 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"castellan/internal/ipc"
+)
+
+const (
+	// A line that is silent is pinged. So a process knows within pingEvery and answerTime
+	// that it is cut off, well before the server frees its claims for others.
+	pingEvery    = 5 * time.Second
+	retryEvery   = 100 * time.Millisecond
+	farewellTime = time.Second
+)
+
+// lines are the connections that only stay open: one listens for commits, and one
+// has the advisory lock that keeps a holder alive. Each is made when first needed.
+type lines struct {
+	changed *ipc.Pulse
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	listening bool
+	holder    string
+	cutHolder context.CancelFunc
+
+	watchMu sync.Mutex
+	watched map[string]chan struct{} // closed when that holder is dead
+}
+
+// dial opens a line, and runs its one statement.
+func (p *postgres) dial(ctx context.Context, sql string) (*pgconn.PgConn, error) {
+	conn, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := say(ctx, conn, answerTime, sessionSettings+";"+sql); err != nil {
+		conn.Conn().Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func say(ctx context.Context, conn *pgconn.PgConn, limit time.Duration, sql string) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return conn.Exec(ctx, sql).Close()
+}
+
+// keep reads a line until it is lost, or until ctx ends, when it says farewell.
+func keep(ctx context.Context, conn *pgconn.PgConn, farewell string) {
+	defer conn.Conn().Close()
+	for ctx.Err() == nil {
+		quiet, cancel := context.WithTimeout(ctx, pingEvery)
+		err := conn.WaitForNotification(quiet)
+		cancel()
+		if err != nil && ctx.Err() == nil && say(ctx, conn, answerTime, ";") != nil {
+			return
+		}
+	}
+	if ctx = context.WithoutCancel(ctx); say(ctx, conn, farewellTime, farewell) == nil {
+		conn.Close(ctx)
+	}
+}
+
+// listen also counts the loss of its line as a change, and its return, since commits may have been missed.
+func (p *postgres) listen(ctx context.Context, _ *ipc.Pulse) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.listening {
+		return nil
+	}
+	conn, err := p.dial(ctx, "LISTEN "+p.schema)
+	if err != nil {
+		return err
+	}
+	p.listening = true
+	p.running.Go(func() {
+		for ; conn != nil; p.changed.Fire() {
+			keep(p.open, conn, "UNLISTEN *")
+			p.changed.Fire()
+			conn = nil
+			for pause := retryEvery; conn == nil && p.sleep(pause); pause = min(2*pause, time.Second) {
+				conn, _ = p.dial(p.open, "LISTEN "+p.schema) // calls meet the same error, and report it
+			}
+		}
+	})
+	return nil
+}
+
+// sleep reports whether the store is still open.
+func (p *postgres) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-p.open.Done():
+		return false
+	}
+}
+
+func (p *postgres) hold(ctx context.Context) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holder != "" {
+		// The server is asked, since a claim under a name that has just died would bind nobody.
+		dead, err := p.dead(ctx, p.holder)
+		if err != nil || len(dead) == 0 {
+			return p.holder, err
+		}
+		p.cutHolder()
+		p.holder = ""
+	}
+	holder := rand.Text()
+	conn, err := p.dial(ctx, fmt.Sprintf("SELECT pg_advisory_lock(%d)", p.lockKey(holder)))
+	if err != nil {
+		return "", err
+	}
+	held, cut := context.WithCancel(p.open)
+	p.holder, p.cutHolder = holder, cut
+	p.running.Go(func() {
+		keep(held, conn, "SELECT pg_advisory_unlock_all(); NOTIFY "+p.schema)
+		p.mu.Lock()
+		if p.holder == holder {
+			p.holder = ""
+		}
+		p.mu.Unlock()
+		cut()
+		p.changed.Fire()
+	})
+	return holder, nil
+}
+
+// selectDead shares the holder's lock if it can, so those who ask do not take each other for the holder.
+const selectDead = `SELECT pg_try_advisory_xact_lock_shared(?1)`
+
+func (p *postgres) alive(holder string) (bool, error) {
+	var dead bool
+	p.link.ask(into(&dead), selectDead, p.lockKey(holder))
+	err := p.flush()
+	return !dead, err
+}
+
+// dead returns those of the holders that are, in one round trip outside any transaction.
+func (p *postgres) dead(ctx context.Context, holders ...string) (dead []string, err error) {
+	if err := p.take(ctx); err != nil {
+		return nil, err
+	}
+	defer p.rollback()
+	answers := make([]bool, len(holders))
+	err = p.start(func(l *link) {
+		for i, holder := range holders {
+			l.ask(into(&answers[i]), selectDead, p.lockKey(holder))
+		}
+	})
+	for i, holder := range holders {
+		if answers[i] {
+			dead = append(dead, holder)
+		}
+	}
+	return dead, err
+}
+
+// await polls. The server announces no session's end, and to wait on the lock would
+// take a connection for each holder, with a snapshot that keeps the server from vacuuming.
+func (p *postgres) await(holder string) error {
+	died := make(chan struct{})
+	p.watchMu.Lock()
+	if p.watched == nil {
+		p.watched = map[string]chan struct{}{}
+		go p.watch()
+	}
+	p.watched[holder] = died
+	p.watchMu.Unlock()
+	select {
+	case <-died:
+		return nil
+	case <-p.open.Done():
+		return errClosed
+	}
+}
+
+// watch ends once every awaited holder has died.
+func (p *postgres) watch() {
+	const watchEvery = 250 * time.Millisecond
+	for more := true; more && p.sleep(watchEvery); {
+		p.watchMu.Lock()
+		holders := slices.Collect(maps.Keys(p.watched))
+		p.watchMu.Unlock()
+		dead, _ := p.dead(p.open, holders...) // in an outage, the next look may do better
+		p.watchMu.Lock()
+		for _, holder := range dead {
+			close(p.watched[holder])
+			delete(p.watched, holder)
+		}
+		if more = len(p.watched) > 0; !more {
+			p.watched = nil
+		}
+		p.watchMu.Unlock()
+	}
+}
