@@ -27,6 +27,7 @@ type Board struct {
 
 	mu      sync.Mutex
 	db      *store.DB
+	machine machine // settled before db
 	inRAM   bool
 	missing error // why there is no workspace
 	rules   rules
@@ -61,7 +62,7 @@ func (b *Board) checkout() string {
 	if b.ws == nil {
 		return ""
 	}
-	return b.ws.Checkout
+	return b.machine.mark(b.ws.Checkout)
 }
 
 func (b *Board) open(ctx context.Context) (db *store.DB, err error) {
@@ -69,6 +70,17 @@ func (b *Board) open(ctx context.Context) (db *store.DB, err error) {
 	defer b.mu.Unlock()
 	if b.db != nil {
 		return b.db, nil
+	}
+	if !b.inRAM && b.ws.Remote.Chosen() {
+		if b.machine == "" {
+			name, err := b.ws.Machine(ctx)
+			if err != nil {
+				return nil, fault.As(err, fault.StoreUnavailable)
+			}
+			b.machine = machine(name)
+		}
+		b.db, err = OpenRemote(ctx, b.ws, b.ws.Remote)
+		return b.db, err
 	}
 	if !b.inRAM {
 		if err := b.ws.MakeStore(); fault.Is(err, fault.NoWorkspace) {
@@ -132,6 +144,7 @@ type txn struct {
 	*store.Tx
 	rules
 	db       *store.DB
+	machine  machine
 	checkout string
 	ranked   string // the signal that rank saw last
 }
@@ -145,7 +158,7 @@ func (b *Board) do(ctx context.Context, mode store.Mode, f func(*txn) error) err
 	// Governance lets little more than a release through when the settings cannot be read.
 	settings, _ := b.ws.Settings()
 	err = db.Do(ctx, mode, func(tx *store.Tx) error {
-		t := &txn{Tx: tx, rules: b.rulesFor(tx, settings), db: db, checkout: b.checkout()}
+		t := &txn{Tx: tx, rules: b.rulesFor(tx, settings), db: db, machine: b.machine, checkout: b.checkout()}
 		began := tx.Seq
 		if err := f(t); err != nil {
 			return err

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"castellan/field"
-	"castellan/internal/proc"
 	"castellan/internal/store"
 	"castellan/internal/text"
 )
@@ -49,7 +48,7 @@ func (b *Board) Claim(ctx context.Context, bid Bid) (g Grant, err error) {
 	if err != nil {
 		return g, err
 	}
-	c := store.Claim{Agent: bid.Agent, Host: proc.Host(), Reason: bid.Reason}
+	c := store.Claim{Agent: bid.Agent, Host: b.machine.host(), Reason: bid.Reason}
 	if bid.TTL == 0 {
 		if c.Holder, err = db.Hold(ctx); err != nil {
 			return g, err

@@ -158,7 +158,7 @@ func (t *txn) claimConflicts(selves []string, scopes []field.Scope) (found []Con
 		before := len(found)
 		for _, scope := range scopes {
 			if c.Scope.Overlaps(scope) {
-				found = append(found, Conflict{Kind: Claimed, Agent: c.Agent, Worktree: c.Checkout, Reason: text.Clip(c.Reason, shortNote)}.about(scope, c.Scope))
+				found = append(found, Conflict{Kind: Claimed, Agent: c.Agent, Worktree: t.machine.show(c.Checkout), Reason: text.Clip(c.Reason, shortNote)}.about(scope, c.Scope))
 			}
 		}
 		if len(found) > before && (slices.Contains(selves, c.Agent) || t.lapsed(c)) {
@@ -181,7 +181,7 @@ func (t *txn) editConflicts(selves []string, scopes []field.Scope) (found []Conf
 		for _, cell := range cells {
 			for _, s := range cell.Shares {
 				if age := t.Now.Sub(s.At); age <= recently && !cell.Faded(t.Now) && !slices.Contains(selves, s.Agent) {
-					found = append(found, Conflict{Kind: RecentEdit, Agent: s.Agent, Worktree: s.Checkout, Age: int(age.Seconds())}.about(scope, field.Scope{Base: cell.Zone}))
+					found = append(found, Conflict{Kind: RecentEdit, Agent: s.Agent, Worktree: t.machine.show(s.Checkout), Age: int(age.Seconds())}.about(scope, field.Scope{Base: cell.Zone}))
 				}
 			}
 		}
@@ -200,13 +200,13 @@ func (t *txn) gitConflicts(s survey) (found []Conflict) {
 			if residents == nil {
 				residents = t.residents()
 			}
-			c := Conflict{Path: valid(change.Path), Kind: Uncommitted, Agent: residents[work.Worktree], Worktree: valid(work.Worktree), Branch: valid(work.Branch)}
+			c := Conflict{Path: valid(change.Path), Kind: Uncommitted, Agent: residents[t.machine.mark(work.Worktree)], Worktree: valid(work.Worktree), Branch: valid(work.Branch)}
 			if change.Committed {
 				c.Kind = Committed
 			}
 			// Whoever last edited the file there is a better guess than whoever was last there.
 			editors := t.Cell(c.Path, field.Editing).Shares
-			if i := slices.IndexFunc(editors, func(s field.Share) bool { return s.Checkout == work.Worktree }); i >= 0 {
+			if i := slices.IndexFunc(editors, func(s field.Share) bool { return s.Checkout == t.machine.mark(work.Worktree) }); i >= 0 {
 				c.Agent = editors[i].Agent
 			}
 			found = append(found, c)

@@ -64,7 +64,7 @@ func (b *Board) Converse(ctx context.Context, v Visit, f func(*Conversation)) er
 			row.ID, row.Agent = v.Conversation, v.Name
 			t.AddName(row.ID, row.Agent)
 		}
-		row.Host, row.Private, row.State, row.At = proc.Host(), !v.Shared && !v.Declared, v.State, t.Now
+		row.Host, row.Private, row.State, row.At = t.machine.host(), !v.Shared && !v.Declared, v.State, t.Now
 		if v.Starting {
 			row.State = Unknown
 		}
@@ -206,7 +206,7 @@ func (b *Board) Caller(ctx context.Context, tool string, arguments jsontext.Valu
 		return name
 	}
 	announced := false
-	next := func(t *txn) (store.Call, bool) { return t.NextCall(proc.Host(), tool, fingerprint(arguments)) }
+	next := func(t *txn) (store.Call, bool) { return t.NextCall(t.machine.host(), tool, fingerprint(arguments)) }
 	// If the store fails, so does the call that follows, and it says why.
 	_ = b.do(ctx, store.Read, func(t *txn) error {
 		_, announced = next(t)
@@ -232,7 +232,7 @@ func (b *Board) Caller(ctx context.Context, tool string, arguments jsontext.Valu
 // selves returns every name of the agent that goes by this one.
 func (t *txn) selves(name string) []string {
 	named := t.ConversationsNamed(name)
-	if only, ok := t.onlyConversation(proc.Host()); ok && len(named) == 0 {
+	if only, ok := t.onlyConversation(t.machine.host()); ok && len(named) == 0 {
 		named = append(named, only)
 	}
 	selves := []string{name}

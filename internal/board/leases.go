@@ -37,7 +37,7 @@ func (t *txn) showClaim(c store.Claim) Claim {
 		shown.Lifetime, shown.ExpiresIn = UntilTTL, int(math.Ceil(c.Expires.Sub(t.Now).Seconds()))
 	}
 	if c.Checkout != t.checkout {
-		shown.Worktree = c.Checkout
+		shown.Worktree = t.machine.show(c.Checkout)
 	}
 	return shown
 }

@@ -61,7 +61,7 @@ var noEvidence = Sighting{State: Unknown, Evidence: "none"}
 // arrive records where the maker of a claim is, unless better is known.
 func (t *txn) arrive(c store.Claim) {
 	if known, ok := t.Agent(c.Agent); !ok || known.State == Unknown && known.Holder != c.Holder {
-		t.PutAgent(store.Agent{Name: c.Agent, Host: c.Host, Checkout: t.checkout, Pane: os.Getenv("TMUX_PANE"),
+		t.PutAgent(store.Agent{Name: c.Agent, Host: c.Host, Checkout: t.checkout, Pane: t.machine.mark(os.Getenv("TMUX_PANE")),
 			Holder: c.Holder, State: Unknown, Evidence: "made a claim", At: t.Now})
 	}
 }
@@ -69,23 +69,23 @@ func (t *txn) arrive(c store.Claim) {
 // sight records what a hook has just seen an agent do.
 func (t *txn) sight(name, state, evidence string) {
 	a, _ := t.Agent(name)
-	if a.State == Unknown || a.Host != proc.Host() && a.Machine != "" {
+	if a.State == Unknown || a.Host != t.machine.host() && a.Machine != "" {
 		a = store.Agent{} // its server's end is not the agent's, and its pane may have changed
 	}
 	a.Machine, _ = os.Hostname()
-	a.Name, a.Host, a.Checkout, a.Pane = name, proc.Host(), t.checkout, cmp.Or(os.Getenv("TMUX_PANE"), a.Pane)
+	a.Name, a.Host, a.Checkout, a.Pane = name, t.machine.host(), t.checkout, cmp.Or(t.machine.mark(os.Getenv("TMUX_PANE")), a.Pane)
 	a.State, a.Evidence, a.At = state, evidence, t.Now
 	t.PutAgent(a)
 }
 
 func (t *txn) showAgent(a store.Agent) Agent {
-	shown := Agent{Name: a.Name, Pane: a.Pane, Sighting: Sighting{a.State, a.Evidence, int(max(t.Now.Sub(a.At), 0).Seconds())}}
+	shown := Agent{Name: a.Name, Pane: t.machine.show(a.Pane), Sighting: Sighting{a.State, a.Evidence, int(max(t.Now.Sub(a.At), 0).Seconds())}}
 	here, _ := os.Hostname()
-	if a.State != Dead && (a.Holder != "" && !t.Alive(a.Holder) || a.Machine == here && proc.Ended(a.Host)) {
+	if a.State != Dead && (a.Holder != "" && !t.Alive(a.Holder) || a.Machine == here && proc.Ended(t.machine.show(a.Host))) {
 		shown.Sighting = Sighting{State: Dead, Evidence: "its process has ended"}
 	}
 	if a.Checkout != t.checkout {
-		shown.Worktree = a.Checkout
+		shown.Worktree = t.machine.show(a.Checkout)
 	}
 	return shown
 }

@@ -3,7 +3,6 @@ package board
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 
@@ -32,11 +31,10 @@ func (b *Board) Runs() []*live.Run { return b.runs.Live() }
 
 // Attach ties the board, before its first use, to the live run with this id, or with "auto" to the newest.
 func (b *Board) Attach(id string) error {
-	runs := b.Runs()
-	i := slices.IndexFunc(runs, func(r *live.Run) bool { return id == "auto" || r.ID == id })
-	if i < 0 {
+	run := b.runs.Find(id)
+	if run == nil {
 		var ids []string
-		for _, r := range runs {
+		for _, r := range b.Runs() {
 			ids = append(ids, r.ID)
 		}
 		if len(ids) > 0 {
@@ -45,10 +43,10 @@ func (b *Board) Attach(id string) error {
 		return fault.New(fault.AttachUnavailable, "no run is live in this workspace").
 			WithHint("Start one with `castellan run --goal TEXT --mcp`, or leave out --attach.")
 	}
-	b.attached = &attachment{runs[i], sync.OnceValue(func() <-chan struct{} {
+	b.attached = &attachment{run, sync.OnceValue(func() <-chan struct{} {
 		ended := make(chan struct{})
 		go func() {
-			if runs[i].Wait() == nil {
+			if run.Wait() == nil {
 				close(ended)
 			}
 		}()
@@ -91,8 +89,9 @@ func (b *Board) Route(source string) (Route, error) {
 	if source == SourceHook { // runs see a hook's deposits in the store, and an editor must not wait on one
 		return r, nil
 	}
-	if runs := b.Runs(); len(runs) > 0 {
-		r.run = runs[0]
+	// A run on another store would be told of deposits that it cannot see.
+	if run := b.runs.Find("auto"); run != nil && run.Remote().Chosen() == b.ws.Remote.Chosen() {
+		r.run = run
 		if source == SourceMCP {
 			r.Source = SourceExternal
 		}

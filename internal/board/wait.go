@@ -3,6 +3,7 @@ package board
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -35,6 +36,10 @@ func (b *Board) Wait(ctx context.Context, w Watch, blocked func()) (Waking, erro
 	var changed <-chan struct{}
 	for last := w.Timeout == 0; ; {
 		waking, lapse, err := b.look(ctx, &w)
+		if changed != nil && !last && errors.Is(err, store.ErrOutage) {
+			// A wait that has begun outlasts an outage, and catches up.
+			waking, lapse, err = Waking{}, time.After(time.Second), nil
+		}
 		if err != nil || waking.Fired || last {
 			return waking, err
 		}
@@ -85,7 +90,9 @@ func (b *Board) look(ctx context.Context, w *Watch) (waking Waking, lapse <-chan
 		waking.Fired = len(cells) > 0
 		waking.Cells = shorten(showCells(cells[:min(len(cells), defaultCells)], t.Now), replyBytes)
 		// Only a deposit makes a cell stronger, so the next look need not see these again.
-		w.Since = max(w.Since, t.Seq)
+		if t.Err() == nil {
+			w.Since = max(w.Since, t.Seq)
+		}
 		return nil
 	})
 	return waking, lapse, err

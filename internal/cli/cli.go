@@ -15,6 +15,7 @@ import (
 	"castellan/internal/fault"
 	"castellan/internal/mux"
 	"castellan/internal/text"
+	"castellan/internal/workspace"
 )
 
 // An app is one invocation: its streams, and the flags that all commands share.
@@ -27,6 +28,10 @@ type app struct {
 	json         bool
 	trustProject bool
 	ephemeral    bool // `mcp --ephemeral`: write nothing
+
+	store  string // the flag, or else CASTELLAN_STORE
+	attach string // the run whose store comes before either
+	remote *workspace.Remote
 }
 
 // exitStatus ends a command that has already said why.
@@ -48,6 +53,7 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	defer stop()
 	a := &app{in: in, out: out, err: errOut}
 	root := a.rootCommand()
+	a.takeStore() // after the flags are declared, so that --help does not show it as a default
 	root.SetArgs(args)
 	started := false // what fails before this is cobra's reading of the call
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
@@ -87,6 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.root, "root", "", "the project's `folder` (default $CASTELLAN_ROOT, or where you are)")
 	flags.StringVar(&a.agent, "agent", "", "the `name` to act under (default $CASTELLAN_AGENT, or one unique to this process)")
+	flags.StringVar(&a.store, "store", "", "a postgres:// `URL`, or local (default $CASTELLAN_STORE, or your config.toml)")
 	flags.BoolVar(&a.json, "json", false, "report as JSON")
 	flags.BoolVar(&a.trustProject, "trust-project", false, "start the servers in the project's mcp.json without asking, as in CI")
 
@@ -117,6 +124,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Set up",
 		a.initCommand(),
 		a.hookCommand(),
+		a.storeCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
 	)

@@ -144,7 +144,7 @@ func (a *app) hookCommand() *cobra.Command {
 	run := func(cmd *cobra.Command, args []string) error {
 		hook := editor.Hook{Host: strings.Join(args, " "), Root: a.root, Agent: cmp.Or(a.agent, os.Getenv("CASTELLAN_AGENT"))}
 		hook.Open = func(ws *workspace.Workspace) *registry.Registry {
-			return a.newSession(registry.Config{Board: board.New(ws), Source: board.SourceHook}).Registry
+			return a.newSession(registry.Config{Board: board.New(a.withStore(ws)), Source: board.SourceHook}).Registry
 		}
 		if err := hook.Answer(cmd.Context(), a.in, a.out); err != nil {
 			fmt.Fprintln(a.err, "castellan:", text.Block(err.Error()))

@@ -93,6 +93,7 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 
 // serverBoard always returns a board, and beside it what is wrong with that board.
 func (a *app) serverBoard(o mcpOptions, roots []string) (b *board.Board, err error) {
+	a.attach = o.attach
 	ws, err := a.workspace(roots...)
 	switch {
 	case o.ephemeral:

@@ -26,7 +26,11 @@ func (a *app) log() zerolog.Logger {
 }
 
 func (a *app) workspace(roots ...string) (*workspace.Workspace, error) {
-	return workspace.Find(workspace.Start(a.root, roots...))
+	ws, err := workspace.Find(workspace.Start(a.root, roots...))
+	if err != nil {
+		return nil, err
+	}
+	return a.withStore(ws), nil
 }
 
 // agentName returns the name that this process acts under.

@@ -74,7 +74,7 @@ func codexHost() Host {
 	}
 	server := serverEntry{Command: words{program}, Args: []string{"mcp"}}
 	// Codex gives a server only the variables that it is told to.
-	server.Forward = []string{"CASTELLAN_AGENT", "CASTELLAN_ROOT", "TMUX", "TMUX_PANE"}
+	server.Forward = []string{"CASTELLAN_AGENT", "CASTELLAN_ROOT", "CASTELLAN_GOAL_ID", "CASTELLAN_STORE", "PGPASSWORD", "XDG_CONFIG_HOME", "TMUX", "TMUX_PANE"}
 	return Host{
 		Name:     "codex",
 		Approval: "restart Codex, trust this project, and trust the hooks in /hooks (it skips them silently until then)",

@@ -40,7 +40,7 @@ func Start(ctx context.Context, ws *workspace.Workspace, first Snapshot) (h *Hos
 			}
 		}
 		name := fmt.Sprintf("%019d-%s", time.Now().UnixNano(), first.GoalID)
-		h = &Host{Run: &Run{first.GoalID, ws, filepath.Join(runsDir(ws), name)}}
+		h = &Host{Run: &Run{ID: first.GoalID, ws: ws, dir: filepath.Join(runsDir(ws), name)}}
 		h.tail = ipc.Tail{Path: h.queue(), Start: `{"op":`}
 		if err := os.Mkdir(h.dir, 0o700); err != nil {
 			return err
@@ -48,6 +48,11 @@ func Start(ctx context.Context, ws *workspace.Workspace, first Snapshot) (h *Hos
 		// Everything is in place before the beacon says that the run is live.
 		if err := errors.Join(h.Publish(first), os.WriteFile(h.queue(), nil, 0o600), os.WriteFile(h.bell(), nil, 0o600), h.tail.Read(nil)); err != nil {
 			return err
+		}
+		if ws.Remote.Chosen() {
+			if err := h.write(h.remoteFile(), ws.Remote); err != nil {
+				return err
+			}
 		}
 		if h.unlisten, err = ipc.Listen(&h.Posted, h.bell()); err != nil {
 			return err

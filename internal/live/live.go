@@ -3,7 +3,8 @@
 // It is files, not a socket. In .castellan/live/ a run has a snapshot and a
 // queue, and active.json points at the newest run. Beside the store, where
 // nothing cleans up, it has a folder of three files: "alive", which it keeps
-// locked; "gate", locked by whoever is using the queue; and "bell".
+// locked; "gate", locked by whoever is using the queue; and "bell". A fourth,
+// "remote", tells its workers of a shared store, whose password their environment lacks.
 package live
 
 import (
@@ -13,9 +14,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
+	"castellan/internal/fault"
 	"castellan/internal/ipc"
 	"castellan/internal/workspace"
 )
@@ -41,6 +44,9 @@ type Run struct {
 	ID  string
 	ws  *workspace.Workspace
 	dir string // named for its start and its id, so that a later run with this id is another
+
+	once   sync.Once
+	remote workspace.Remote
 }
 
 func runsDir(ws *workspace.Workspace) string { return filepath.Join(ws.StoreDir, "runs") }
@@ -48,6 +54,7 @@ func runsDir(ws *workspace.Workspace) string { return filepath.Join(ws.StoreDir,
 func (r *Run) beacon() ipc.Beacon { return ipc.Beacon(filepath.Join(r.dir, "alive")) }
 func (r *Run) gate() string       { return filepath.Join(r.dir, "gate") }
 func (r *Run) bell() string       { return filepath.Join(r.dir, "bell") }
+func (r *Run) remoteFile() string { return filepath.Join(r.dir, "remote") }
 func (r *Run) queue() string      { return r.file(r.ID + ".queue.jsonl") }
 func (r *Run) snapshot() string   { return r.file(r.ID + ".json") }
 
@@ -58,6 +65,17 @@ func (r *Run) Alive() bool { return r.beacon().Lit() }
 
 // Wait returns when the run has ended, or died.
 func (r *Run) Wait() error { return r.beacon().Wait() }
+
+// Remote returns where the store of a run that has been seen alive is.
+func (r *Run) Remote() workspace.Remote {
+	r.once.Do(func() {
+		data, err := os.ReadFile(r.remoteFile())
+		if err == nil && json.Unmarshal(data, &r.remote) != nil || err != nil && !os.IsNotExist(err) {
+			r.remote.Err = fault.New(fault.StoreUnavailable, "%s cannot be read", r.remoteFile())
+		}
+	})
+	return r.remote
+}
 
 // Snapshot returns what the run published last.
 func (r *Run) Snapshot() (s Snapshot, err error) {
@@ -83,6 +101,16 @@ func (f *Finder) Live() []*Run {
 	return slices.DeleteFunc(slices.Clone(runs), func(r *Run) bool { return !r.Alive() })
 }
 
+// Find returns the live run with this id, or with "auto" the newest, or else nil.
+func (f *Finder) Find(id string) *Run {
+	for _, r := range f.Live() {
+		if id == "auto" || r.ID == id {
+			return r
+		}
+	}
+	return nil
+}
+
 func list(ws *workspace.Workspace) (runs []*Run, _ error) {
 	entries, err := os.ReadDir(runsDir(ws))
 	if errors.Is(err, os.ErrNotExist) {
@@ -90,7 +118,7 @@ func list(ws *workspace.Workspace) (runs []*Run, _ error) {
 	}
 	for _, entry := range slices.Backward(entries) {
 		if _, id, ok := strings.Cut(entry.Name(), "-"); ok {
-			runs = append(runs, &Run{id, ws, filepath.Join(runsDir(ws), entry.Name())})
+			runs = append(runs, &Run{ID: id, ws: ws, dir: filepath.Join(runsDir(ws), entry.Name())})
 		}
 	}
 	return runs, err

@@ -168,7 +168,7 @@ func (p *postgres) begin(ctx context.Context, mode Mode) (_ session, state State
 func (p *postgres) migrate() error {
 	var exists bool
 	if err := p.start(func(l *link) {
-		l.tell(`ROLLBACK`)
+		l.abandon()
 		p.lock(l)
 		l.ask(into(&exists), `SELECT count(*) > 0 FROM pg_namespace WHERE nspname = ?1`, p.schema)
 	}); err != nil {
@@ -256,10 +256,8 @@ func (p *postgres) commit() error {
 
 // rollback does not wait for its answer.
 func (p *postgres) rollback() {
-	const noTransaction = 'I'
-	if l := p.link; l != nil && l.conn.TxStatus() != noTransaction {
-		l.tell(`ROLLBACK`)
-		_ = p.drop(l.send()) // which ends the transaction as well
+	if p.link != nil && p.link.abandon() {
+		_ = p.drop(p.link.send()) // which ends the transaction as well
 	}
 	<-p.turn
 }

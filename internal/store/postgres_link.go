@@ -66,6 +66,16 @@ func (l *link) ask(r request, sql string, args ...any) {
 // tell is ask for a statement whose answer does not matter, unless it is an error.
 func (l *link) tell(sql string, args ...any) { l.ask(request{}, sql, args...) }
 
+// abandon rolls back the open transaction, and reports whether there is one.
+func (l *link) abandon() bool {
+	const idle = 'I'
+	open := l.conn.TxStatus() != idle
+	if open {
+		l.tell(`ROLLBACK`)
+	}
+	return open
+}
+
 // into is the request of a query that has one row.
 func into(dest ...any) request { return request{each: func(r row) error { return r.Scan(dest...) }} }
 

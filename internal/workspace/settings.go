@@ -25,6 +25,8 @@ const maxSettings = 1 << 20
 
 // Settings is castellan.toml. Once loaded it is shared, and must not be changed.
 type Settings struct {
+	Workspace string `toml:"workspace"` // its name in a shared store
+
 	Signals map[string]struct {
 		Fades struct{ field.HalfLife } `toml:"half_life"` // wrapped, or a bare number would be read as nanoseconds
 	} `toml:"signals"`
@@ -123,6 +125,12 @@ func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
 		return nil, line, err
 	}
 	keys := indexKeys(data)
+	if s.Workspace != "" {
+		if s.Workspace, err = field.CleanName(s.Workspace); err != nil {
+			before, _, _ := bytes.Cut(data, []byte("workspace"))
+			return nil, bytes.Count(before, []byte("\n")) + 1, fmt.Errorf("workspace: %w", err)
+		}
+	}
 	for i := range s.Policy {
 		if err := cmp.Or(keys.zero("policy", i, "max_amount", s.Policy[i].MaxAmount), w.readRule(&s.Policy[i])); err != nil {
 			return nil, keys.blame(err, "policy", i), fmt.Errorf("policy rule %d: %w", i+1, err)

@@ -24,6 +24,7 @@ type Workspace struct {
 	GitDir   string // git's common directory; empty outside git
 	StoreDir string // holds the store, and the locks of live processes
 	StateDir string // holds live/, episodes/ and trace/
+	Remote   Remote // set by whoever reads the flags
 
 	settings    ipc.Cache[*Settings]
 	ignoresCase func() bool

@@ -15,6 +15,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"castellan/internal/jsonc"
+	"castellan/internal/workspace"
 )
 
 // Files locates the configuration of one checkout.
@@ -26,14 +27,8 @@ type Files struct {
 }
 
 // Locate returns the Files of a checkout, with the user's folder where XDG puts it.
-func Locate(checkout, workspace string) Files {
-	f := Files{Checkout: checkout, Workspace: workspace}
-	if base := os.Getenv("XDG_CONFIG_HOME"); filepath.IsAbs(base) {
-		f.UserDir = filepath.Join(base, "castellan")
-	} else if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
-		f.UserDir = filepath.Join(home, ".config", "castellan")
-	}
-	return f
+func Locate(checkout, project string) Files {
+	return Files{Checkout: checkout, Workspace: project, UserDir: workspace.UserDir()}
 }
 
 // ProjectFile is the path of the project's mcp.json.
