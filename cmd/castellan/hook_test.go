@@ -78,7 +78,7 @@ func TestAClaimKeepsOnlyOthersOut(t *testing.T) {
 }
 
 func TestClaimsRestBetweenTurns(t *testing.T) {
-	eachPair(t, func(p project, a, b chat) {
+	eachPair(t, func(_ project, a, b chat) {
 		name := a.claim(`{"zones":["plain.go"]}`)
 		a.claim(`{"zones":["timed.go"],"ttl_seconds":600}`)
 		a.fire(a.words().stop, "", "")

@@ -60,8 +60,10 @@ func (c *Conversation) Holds(zone string) (holds []Hold) {
 // owns judges whether a claim is the conversation's, from the best evidence to the weakest.
 func (c *Conversation) owns(claim store.Claim, holders []store.Conversation) (own, sure bool) {
 	switch {
-	case c.declared && c.is(claim.Agent), claim.Pinned:
-		return c.is(claim.Agent), true
+	case claim.Pinned: // a run's host may be the very conversation that started it
+		return claim.Agent == c.row.Agent, true
+	case c.declared && c.is(claim.Agent):
+		return true, true
 	case len(holders) > 0:
 		own = slices.ContainsFunc(holders, func(h store.Conversation) bool { return h.ID == c.row.ID })
 		// A name proves nothing once another has used it too, or may have had it from a server that both share.

@@ -141,7 +141,7 @@ func (a *app) showWiring(w wiring, news, remove bool) {
 
 func (a *app) hookCommand() *cobra.Command {
 	// A host takes status 2 for a veto, so not even a wrong call may end with it.
-	run := func(cmd *cobra.Command, args []string) error {
+	run := func(cmd *cobra.Command, args []string) {
 		hook := editor.Hook{Host: strings.Join(args, " "), Root: a.root, Agent: cmp.Or(a.agent, os.Getenv("CASTELLAN_AGENT"))}
 		hook.Open = func(ws *workspace.Workspace) *registry.Registry {
 			return a.newSession(registry.Config{Board: board.New(a.withStore(ws)), Source: board.SourceHook}).Registry
@@ -149,7 +149,6 @@ func (a *app) hookCommand() *cobra.Command {
 		if err := hook.Answer(cmd.Context(), a.in, a.out); err != nil {
 			fmt.Fprintln(a.err, "castellan:", text.Block(err.Error()))
 		}
-		return nil
 	}
 	cmd := &cobra.Command{
 		Use:   "hook HOST",
@@ -157,9 +156,12 @@ func (a *app) hookCommand() *cobra.Command {
 		Long: `Answer one event of cursor, claude, codex, gemini or vscode, read from stdin.
 It always exits 0. Its own failures show in castellan doctor.`,
 		Example: `  echo '{"hook_event_name":"SessionStart","session_id":"1"}' | castellan hook claude`,
-		RunE:    run,
+		Run:     run,
 	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run(cmd, []string{err.Error()}) })
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		run(cmd, []string{err.Error()})
+		return nil
+	})
 	return cmd
 }
 
@@ -207,7 +209,7 @@ func examineHost(ctx context.Context, h editor.Host, checkout string) stage {
 	defer cancel()
 	switch tools, err := h.StartServer(ctx, checkout); {
 	case errors.Is(err, editor.ErrForeign):
-		return stage{h.Name, true, "wired, but " + err.Error(), "Check it from within the host."}
+		return stage{h.Name, false, err.Error(), "If you wrote that entry, check it from within the host."}
 	case err != nil && !editor.OnPath():
 		return stage{h.Name, false, err.Error(), putOnPath}
 	case err != nil:

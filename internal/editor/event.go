@@ -184,7 +184,7 @@ func grantedToken(result []byte) (token int64) {
 
 // edits records the files that an editing tool's arguments name.
 func (e *event) edits(in toolInput) {
-	names := append(in.Files, in.File, in.Notebook, in.Path)
+	names := append([]string{in.File, in.Notebook, in.Path}, in.Files...)
 	for line := range strings.Lines(in.Command + in.Patch) {
 		for _, header := range []string{"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "} {
 			if name, ok := strings.CutPrefix(line, header); ok {

@@ -93,9 +93,9 @@ func (h Host) Faulty(checkout string) bool {
 	})
 }
 
-// ErrForeign means that an entry runs some other program. A project's settings may
+// ErrForeign means that an entry could run some other program. A project's settings may
 // come from anyone, so only the host, which asks its user first, should start that.
-var ErrForeign = errors.New("its command is not castellan mcp, so it was not started")
+var ErrForeign = errors.New("its command is not a plain `castellan mcp`, so doctor will not start it")
 
 // StartServer starts the server as the host would, and returns the number of tools that it lists.
 func (h Host) StartServer(ctx context.Context, checkout string) (int, error) {
@@ -110,7 +110,7 @@ func (h Host) StartServer(ctx context.Context, checkout string) (int, error) {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return 0, fmt.Errorf("the host cannot start the server: %w", err)
 	}
-	if self, _ := os.Executable(); command[0] != program && !sameFile(cmd.Path, self) || len(command) < 2 || command[1] != "mcp" {
+	if self, _ := os.Executable(); command[0] != program && !sameFile(cmd.Path, self) || !onlyServes(command[1:]) {
 		return 0, ErrForeign
 	}
 	cmd.Dir = checkout
@@ -127,6 +127,18 @@ func (h Host) StartServer(ctx context.Context, checkout string) (int, error) {
 		return 0, fmt.Errorf("%s did not answer: %w %s", strings.Join(command, " "), err, text.Clip(strings.TrimSpace(stderr.String()), 300))
 	}
 	return tools, nil
+}
+
+// onlyServes reports whether castellan's arguments make it serve, with no subcommand and no trust given.
+func onlyServes(args []string) bool {
+	for i := 1; i < len(args); i++ {
+		if slices.Contains([]string{"--root", "--agent", "--attach"}, args[i]) {
+			i++
+		} else if !strings.HasPrefix(args[i], "--") || strings.HasPrefix(args[i], "--trust") {
+			return false
+		}
+	}
+	return len(args) > 0 && args[0] == "mcp"
 }
 
 func listTools(ctx context.Context, cmd *exec.Cmd) (int, error) {
