@@ -1,0 +1,27 @@
+package main
+
+import "time"
+
+func gateway(b *bench) {
+	w := b.newWorkspace(size{tools: 1000})
+	through, direct := w.serve(), w.connect(b.gosdk)
+	say("%d external tools, on go-sdk servers.", w.size.tools)
+	besidePeer("Direct")
+	t := b.race(3*time.Second,
+		func() time.Duration { return through.time(external) },
+		func() time.Duration { return direct.time(call{"empty", external.args}) })
+	b.compare("A call to an empty tool", t[0], t[1], 2.5)
+
+	alone()
+	bound(b, "The `tools/list` reply", byteCount(len(through.ask("tools/list", "{}"))), 9000)
+	bound(b, "Search", b.race(2*time.Second, func() time.Duration { return through.time(w.findTool()) })[0], time.Millisecond)
+	bound(b, "The longest of 100 default search results", through.longest(w.findTool), 2000)
+}
+
+// longest returns the size of the longest of 100 results.
+func (c *client) longest(next func() call) (most byteCount) {
+	for range 100 {
+		most = max(most, byteCount(len(c.text(next()))))
+	}
+	return most
+}

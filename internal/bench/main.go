@@ -1,0 +1,134 @@
+// Bench times the real binary from outside, beside its peers, and prints
+// Markdown tables of the figures against their targets. From the repository's top:
+//
+//	go run -C internal/bench . [flags] [section...]
+//
+// Whatever is compared takes turns within one run, so trust ratios more than times.
+// It exits 1 if a section could not be measured; a missed target is only reported.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+)
+
+type section struct {
+	name, title string
+	run         func(*bench)
+}
+
+var sections = []section{
+	{"wire", "A deposit beside an empty tool", wire},
+	{"memory", "Memory beside server-memory", memory},
+	{"hook", "A hook beside an empty server's start", hook},
+	{"wake", "From a deposit to a worker", wake},
+	{"gateway", "Other servers' tools", gateway},
+	{"postgres", "Many clients on PostgreSQL", postgres},
+	{"tools", "Every tool, every way in, at three sizes", tools},
+	{"commands", "Every command and hook, at three sizes", commands},
+	{"load", "32 busy agents", load},
+	{"bounds", "After a million deposits", bounds},
+}
+
+func main() {
+	b := &bench{shared: map[size]*workspace{}}
+	flag.Uint64Var(&b.seed, "seed", 1, "seed of all words, zones and agents")
+	flag.Float64Var(&b.scale, "size", 1, "multiply the size of every workspace by this")
+	flag.Float64Var(&b.pace, "time", 1, "multiply the time spent on every figure by this")
+	flag.StringVar(&b.castellan, "castellan", "", "time this `binary`, and do not build one")
+	flag.BoolVar(&b.keep, "keep", false, "keep the workspaces, to profile in")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "Usage: go run -C internal/bench . [flags] [section...]\n\nSections (default: all):")
+		for _, s := range sections {
+			fmt.Fprintf(os.Stderr, "  %-9s %s\n", s.name, s.title)
+		}
+		fmt.Fprintln(os.Stderr, "\nFlags:")
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	var chosen []section
+	for _, name := range flag.Args() {
+		i := slices.IndexFunc(sections, func(s section) bool { return s.name == name })
+		if i < 0 {
+			fmt.Fprintf(os.Stderr, "There is no section %q.\n", name)
+			flag.Usage()
+			os.Exit(2)
+		}
+		chosen = append(chosen, sections[i])
+	}
+	if chosen == nil {
+		chosen = sections
+	}
+	if err := try(func() { b.run(chosen) }); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(chosen []section) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b.ctx, b.dir = ctx, must(os.MkdirTemp("", "castellan-bench"))
+	defer b.tidy()
+	b.build()
+	fmt.Printf("# Benchmark\n\n%s/%s, %d cores, %s; `-seed %d -size %v -time %v`. Times are medians unless marked.\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.seed, b.scale, b.pace)
+
+	var failed []string
+	for _, s := range chosen {
+		fmt.Printf("\n## %s\n", s.title)
+		began := time.Now()
+		var cancel context.CancelFunc
+		b.ctx, cancel = context.WithTimeout(ctx, time.Duration(max(b.scale, b.pace, 1)*float64(15*time.Minute)))
+		if err := try(func() { s.run(b) }); err != nil {
+			say("The section failed:\n\n```\n%v\n```", err)
+			failed = append(failed, s.name)
+		}
+		cancel() // which ends the section's processes
+		b.children.Wait()
+		check(ctx.Err())
+		progress("%s took %v", s.name, time.Since(began).Round(time.Second))
+	}
+	say("Targets met: %d of %d.", b.met, b.met+b.missed)
+	if failed != nil {
+		fail("these sections failed: %v", failed)
+	}
+}
+
+// A failure spoils its section's figures, and nothing can be done but to say so.
+// So check unwinds the section, and try turns that back into an error.
+type failure struct{ error }
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func fail(format string, args ...any) { check(fmt.Errorf(format, args...)) }
+
+func try(f func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	f()
+	return nil
+}

@@ -1,0 +1,40 @@
+package main
+
+import "time"
+
+// wire sets a deposit, which is validated, governed, stored and traced, beside tools that do nothing.
+func wire(b *bench) {
+	w := b.newWorkspace(size{})
+	writeFile(w.repo+"/castellan.toml", settings+"\n[[policy]]\ntool = \"castellan_deposit_signal\"\nzone = \"secrets/**\"\naction = \"deny\"\n")
+	ours, gosdk, mcpgo := w.serve(), w.connect(b.gosdk), w.connect(b.mcpgo)
+	empty := func() call { return call{"empty", w.deposit().args} }
+	say("Every server gets the same arguments. Castellan has one policy rule to check.")
+	table("Figure", "Castellan", "go-sdk", "mcp-go", "Ratio", "Target")
+
+	t := b.race(4*time.Second,
+		func() time.Duration { return ours.time(w.deposit()) },
+		func() time.Duration { return gosdk.time(empty()) },
+		func() time.Duration { return mcpgo.time(empty()) })
+	r := over(t[0], min(t[1], t[2]))
+	row("Round trip, over the faster peer's", t[0], t[1], t[2], r, atMost(b, r, 1))
+
+	const piped = 5000
+	t = b.race(4*time.Second,
+		func() time.Duration { return ours.pipe(piped, w.deposit) },
+		func() time.Duration { return gosdk.pipe(piped, empty) },
+		func() time.Duration { return mcpgo.pipe(piped, empty) })
+	r = over(t[1], t[0])
+	row("Piped calls, over go-sdk's", rate(piped, t[0]), rate(piped, t[1]), rate(piped, t[2]), r, atLeast(b, r, 1))
+
+	t = b.race(3*time.Second, w.startLap(b.castellan, "mcp"), w.startLap(b.gosdk), w.startLap(b.mcpgo))
+	r = over(t[0], t[2])
+	row("Start to the `initialize` reply, over mcp-go's", t[0], t[1], t[2], r, atMost(b, r, 0.75))
+
+	alone()
+	idle := w.serve()
+	bound(b, "The `tools/list` reply", byteCount(len(idle.ask("tools/list", "{}"))), 6500)
+	if idle.pour(100, w.deposit); hasProc {
+		bound(b, "CPU a second, idle after 100 deposits", b.idleCPU(idle.process), noCPU)
+		bound(b, "Resident memory then", idle.status("VmRSS"), 25e6)
+	}
+}
