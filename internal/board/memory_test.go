@@ -15,7 +15,7 @@ import (
 	"castellan/internal/board"
 	"castellan/internal/fault"
 	"castellan/internal/store"
-	"castellan/internal/workspace"
+	"castellan/internal/store/storetest"
 )
 
 // memory is a board on a folder of its own, with calls that must succeed.
@@ -24,15 +24,7 @@ type memory struct {
 	t testing.TB
 }
 
-func newMemory(t testing.TB) memory {
-	ws, err := workspace.Find(t.TempDir(), true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	m := memory{board.New(ws), t}
-	t.Cleanup(func() { m.Close() })
-	return m
-}
+func newMemory(t testing.TB, url string) memory { return memory{newSite(t, url).open(), t} }
 
 func (m memory) write(drafts ...board.Draft) {
 	m.t.Helper()
@@ -96,197 +88,211 @@ func (m memory) load(notes []store.Note, skip bool) (board.Imported, error) {
 }
 
 func TestNoteVersions(t *testing.T) {
-	m := newMemory(t)
-	for i, step := range []struct {
-		text    string // none deletes
-		version int
-		want    fault.Code
-		finds   string
-	}{
-		{"", 0, fault.NotFound, ""},
-		{"apples", 3, fault.VersionConflict, ""},
-		{"apples", 0, "", "apples"},
-		{"pears", 0, fault.VersionConflict, "apples"},
-		{"pears", 2, fault.VersionConflict, "apples"},
-		{"pears", 1, "", "pears"},
-		{"", 0, fault.VersionConflict, "pears"},
-		{"", 1, fault.VersionConflict, "pears"},
-		{"", 2, "", ""},
-		{"", 3, fault.VersionConflict, ""},
-		{"plums", 2, fault.VersionConflict, ""},
-		{"plums", 0, "", "plums"},
-		{"apples", 1, fault.VersionConflict, "plums"}, // versions do not start again
-	} {
-		_, err := m.Remember(t.Context(), board.Draft{Key: "k", Text: step.text, Version: step.version, Delete: step.text == ""})
-		if step.want == "" && err != nil || step.want != "" && !fault.Is(err, step.want) {
-			t.Fatalf("step %d: got %v, want %q", i, err, step.want)
-		}
-		if step.want != "" && step.finds != "" {
-			if current := fault.As(err, "").Current.(store.Note); current.Text != step.finds {
-				t.Errorf("step %d: the conflict shows %q, want %q", i, current.Text, step.finds)
+	storetest.Each(t, func(t *testing.T, url string) {
+		m := newMemory(t, url)
+		for i, step := range []struct {
+			text    string // none deletes
+			version int
+			want    fault.Code
+			finds   string
+		}{
+			{"", 0, fault.NotFound, ""},
+			{"apples", 3, fault.VersionConflict, ""},
+			{"apples", 0, "", "apples"},
+			{"pears", 0, fault.VersionConflict, "apples"},
+			{"pears", 2, fault.VersionConflict, "apples"},
+			{"pears", 1, "", "pears"},
+			{"", 0, fault.VersionConflict, "pears"},
+			{"", 1, fault.VersionConflict, "pears"},
+			{"", 2, "", ""},
+			{"", 3, fault.VersionConflict, ""},
+			{"plums", 2, fault.VersionConflict, ""},
+			{"plums", 0, "", "plums"},
+			{"apples", 1, fault.VersionConflict, "plums"}, // versions do not start again
+		} {
+			_, err := m.Remember(t.Context(), board.Draft{Key: "k", Text: step.text, Version: step.version, Delete: step.text == ""})
+			if step.want == "" && err != nil || step.want != "" && !fault.Is(err, step.want) {
+				t.Fatalf("step %d: got %v, want %q", i, err, step.want)
+			}
+			if step.want != "" && step.finds != "" {
+				if current := fault.As(err, "").Current.(store.Note); current.Text != step.finds {
+					t.Errorf("step %d: the conflict shows %q, want %q", i, current.Text, step.finds)
+				}
+			}
+			for _, word := range []string{"apples", "pears", "plums"} {
+				m.want(board.Question{Query: word}, map[string]string{step.finds: "k"}[word])
 			}
 		}
-		for _, word := range []string{"apples", "pears", "plums"} {
-			m.want(board.Question{Query: word}, map[string]string{step.finds: "k"}[word])
+		var history []string
+		for _, n := range m.export() {
+			history = append(history, fmt.Sprint(n.Version, n.Text))
 		}
-	}
-	var history []string
-	for _, n := range m.export() {
-		history = append(history, fmt.Sprint(n.Version, n.Text))
-	}
-	if want := []string{"1apples", "2pears", "3", "4plums"}; !slices.Equal(history, want) {
-		t.Errorf("history is %q, want %q", history, want)
-	}
+		if want := []string{"1apples", "2pears", "3", "4plums"}; !slices.Equal(history, want) {
+			t.Errorf("history is %q, want %q", history, want)
+		}
+	})
 }
 
 func TestStaleNotes(t *testing.T) {
-	m := newMemory(t)
-	m.save("a.go", "one")
-	m.write(board.Draft{Key: "plain", Text: "the cache is flushed on exit"},
-		board.Draft{Key: "cites", Text: "the cache is flushed", Files: []string{"./a.go"}, Tags: []string{"perf"}, Zone: "src"})
-	cache := board.Question{Query: "cache"}
-	m.want(cache, "cites plain")
-	m.save("a.go", "two")
-	m.want(cache, "plain cites!")
-	m.want(board.Question{Query: "cache", Limit: 1}, "plain")
-	m.want(board.Question{}, "plain cites!")
-	m.save("a.go", "one")
-	m.want(cache, "cites plain")
+	storetest.Each(t, func(t *testing.T, url string) {
+		m := newMemory(t, url)
+		m.save("a.go", "one")
+		m.write(board.Draft{Key: "plain", Text: "the cache is flushed on exit"},
+			board.Draft{Key: "cites", Text: "the cache is flushed", Files: []string{"./a.go"}, Tags: []string{"perf"}, Zone: "src"})
+		cache := board.Question{Query: "cache"}
+		m.want(cache, "cites plain")
+		m.save("a.go", "two")
+		m.want(cache, "plain cites!")
+		m.want(board.Question{Query: "cache", Limit: 1}, "plain")
+		m.want(board.Question{}, "plain cites!")
+		m.save("a.go", "one")
+		m.want(cache, "cites plain")
 
-	// A new version vouches for the file as it is now, and keeps what it does not mention.
-	m.save("a.go", "three")
-	m.write(board.Draft{Key: "cites", Text: "the cache is kept", Version: 1})
-	m.want(cache, "cites plain")
-	if err := os.Remove(filepath.Join(m.Workspace().Checkout, "a.go")); err != nil {
-		t.Fatal(err)
-	}
-	if hit := m.recall(board.Question{Key: "cites"}).Hits[0]; hit.Zone != "src" || len(hit.Tags) != 1 || !slices.Equal(hit.Changed, []string{"a.go"}) {
-		t.Errorf("got %+v", hit)
-	}
-	m.write(board.Draft{Key: "cites", Text: "the cache is kept", Version: 2, Files: []string{}})
-	m.want(cache, "cites plain")
+		// A new version vouches for the file as it is now, and keeps what it does not mention.
+		m.save("a.go", "three")
+		m.write(board.Draft{Key: "cites", Text: "the cache is kept", Version: 1})
+		m.want(cache, "cites plain")
+		if err := os.Remove(filepath.Join(m.Workspace().Checkout, "a.go")); err != nil {
+			t.Fatal(err)
+		}
+		if hit := m.recall(board.Question{Key: "cites"}).Hits[0]; hit.Zone != "src" || len(hit.Tags) != 1 || !slices.Equal(hit.Changed, []string{"a.go"}) {
+			t.Errorf("got %+v", hit)
+		}
+		m.write(board.Draft{Key: "cites", Text: "the cache is kept", Version: 2, Files: []string{}})
+		m.want(cache, "cites plain")
+	})
 }
 
 func TestNotesByZone(t *testing.T) {
-	m := newMemory(t)
-	m.write(board.Draft{Key: "nowhere", Text: "x"},
-		board.Draft{Key: "folder", Text: "x", Zone: "src"},
-		board.Draft{Key: "sibling", Text: "x", Zone: "src2"},
-		board.Draft{Key: "glob", Text: "y", Zone: "**/*.md"},
-		board.Draft{Key: "moved", Text: "y", Zone: "src"},
-		board.Draft{Key: "file", Text: "y", Zone: "src/db", Files: []string{"src/db/a.go", "lib/b.go"}},
-		board.Draft{Key: "moved", Text: "y", Zone: "old", Version: 1})
-	for _, c := range []struct{ zone, query, want string }{
-		{"src/db/a.go", "", "file folder"},
-		{"src/db/a.go", "x", "folder"},
-		{"src/README.md", "", "glob folder"},
-		{"lib/b.go", "", "file"},
-		{"lib/c.go", "", ""},
-		{"lib/*.go", "y", "file glob"}, // a folder could be named x.go
-		{".", "", "moved file glob sibling folder nowhere"},
-	} {
-		scope, err := m.Workspace().Scope(c.zone)
-		if err != nil {
-			t.Fatal(err)
+	storetest.Each(t, func(t *testing.T, url string) {
+		m := newMemory(t, url)
+		m.write(board.Draft{Key: "nowhere", Text: "x"},
+			board.Draft{Key: "folder", Text: "x", Zone: "src"},
+			board.Draft{Key: "sibling", Text: "x", Zone: "src2"},
+			board.Draft{Key: "glob", Text: "y", Zone: "**/*.md"},
+			board.Draft{Key: "moved", Text: "y", Zone: "src"},
+			board.Draft{Key: "file", Text: "y", Zone: "src/db", Files: []string{"src/db/a.go", "lib/b.go"}},
+			board.Draft{Key: "moved", Text: "y", Zone: "old", Version: 1})
+		for _, c := range []struct{ zone, query, want string }{
+			{"src/db/a.go", "", "file folder"},
+			{"src/db/a.go", "x", "folder"},
+			{"src/README.md", "", "glob folder"},
+			{"lib/b.go", "", "file"},
+			{"lib/c.go", "", ""},
+			{"lib/*.go", "y", "file glob"}, // a folder could be named x.go
+			{".", "", "moved file glob sibling folder nowhere"},
+		} {
+			scope, err := m.Workspace().Scope(c.zone)
+			if err != nil {
+				t.Fatal(err)
+			}
+			m.want(board.Question{Scope: scope, Query: c.query}, c.want)
 		}
-		m.want(board.Question{Scope: scope, Query: c.query}, c.want)
-	}
+	})
 }
 
 func TestNoteSearch(t *testing.T) {
-	m := newMemory(t)
-	m.write(board.Draft{Key: "id", Text: "Call parseHTTPHeader before max_retries runs out."},
-		board.Draft{Key: "zh", Text: "数据库迁移必须在部署之前运行"},
-		board.Draft{Key: "tagged", Text: "nul \x00 byte", Tags: []string{"gotcha"}, Files: []string{"cmd/main.go"}})
-	check := func() {
-		t.Helper()
-		for query, want := range map[string]string{
-			"parseHTTPHeader": "id", "http header": "id", "maxRetries": "id", "retry": "id", "迁移": "zh", "库": "zh",
-			"gotch": "tagged", "main.go": "tagged", `"byte" OR (*'; --`: "tagged", "%": "", "absent": "",
-			"out": "id", "out of a byte": "tagged",
-		} {
-			m.want(board.Question{Query: query}, want)
+	storetest.Each(t, func(t *testing.T, url string) {
+		m := newMemory(t, url)
+		m.write(board.Draft{Key: "id", Text: "Call parseHTTPHeader before max_retries runs out."},
+			board.Draft{Key: "zh", Text: "数据库迁移必须在部署之前运行"},
+			board.Draft{Key: "tagged", Text: "nul \x00 byte", Tags: []string{"gotcha"}, Files: []string{"cmd/main.go"}})
+		check := func() {
+			t.Helper()
+			for query, want := range map[string]string{
+				"parseHTTPHeader": "id", "http header": "id", "maxRetries": "id", "retry": "id", "迁移": "zh", "库": "zh",
+				"gotch": "tagged", "main.go": "tagged", `"byte" OR (*'; --`: "tagged", "%": "", "absent": "",
+				"out": "id", "out of a byte": "tagged",
+			} {
+				m.want(board.Question{Query: query}, want)
+			}
 		}
-	}
-	check()
-	for i := range 60 { // enough for the index to merge
-		m.write(board.Draft{Key: fmt.Sprint("n", i), Text: prose(i, 100)})
-	}
-	check()
+		check()
+		for i := range 60 { // enough for the index to merge
+			m.write(board.Draft{Key: fmt.Sprint("n", i), Text: prose(i, 100)})
+		}
+		check()
+	})
 }
 
 func TestBadNotes(t *testing.T) {
-	m := newMemory(t)
-	m.save("src/a.go", "")
-	for _, c := range []struct {
-		argument string
-		draft    board.Draft
-	}{
-		{"key", board.Draft{Key: " ", Text: "x"}},
-		{"text", board.Draft{Key: "k", Text: " \n"}},
-		{"text", board.Draft{Key: "k", Text: strings.Repeat("x", 64<<10+1)}},
-		{"zone", board.Draft{Key: "k", Text: "x", Zone: "../up"}},
-		{"tags", board.Draft{Key: "k", Text: "x", Tags: []string{"a\nb"}}},
-		{"files", board.Draft{Key: "k", Text: "x", Files: []string{"src"}}},
-		{"files", board.Draft{Key: "k", Text: "x", Files: []string{"../outside"}}},
-	} {
-		if _, err := m.Remember(t.Context(), c.draft); err == nil || !strings.HasPrefix(err.Error(), "invalid_arguments: "+c.argument) {
-			t.Errorf("a bad %s gives %v", c.argument, err)
+	storetest.Each(t, func(t *testing.T, url string) {
+		m := newMemory(t, url)
+		m.save("src/a.go", "")
+		for _, c := range []struct {
+			argument string
+			draft    board.Draft
+		}{
+			{"key", board.Draft{Key: " ", Text: "x"}},
+			{"text", board.Draft{Key: "k", Text: " \n"}},
+			{"text", board.Draft{Key: "k", Text: strings.Repeat("x", 64<<10+1)}},
+			{"zone", board.Draft{Key: "k", Text: "x", Zone: "../up"}},
+			{"tags", board.Draft{Key: "k", Text: "x", Tags: []string{"a\nb"}}},
+			{"files", board.Draft{Key: "k", Text: "x", Files: []string{"src"}}},
+			{"files", board.Draft{Key: "k", Text: "x", Files: []string{"../outside"}}},
+		} {
+			if _, err := m.Remember(t.Context(), c.draft); err == nil || !strings.HasPrefix(err.Error(), "invalid_arguments: "+c.argument) {
+				t.Errorf("a bad %s gives %v", c.argument, err)
+			}
 		}
-	}
-	homeless := board.Homeless(fault.New(fault.NoWorkspace, "nowhere"))
-	defer homeless.Close()
-	if _, err := homeless.Remember(t.Context(), board.Draft{Key: "k", Text: "x"}); !fault.Is(err, fault.NoWorkspace) {
-		t.Errorf("a write with no workspace gives %v", err)
-	}
+		homeless := board.Homeless(fault.New(fault.NoWorkspace, "nowhere"))
+		defer homeless.Close()
+		if _, err := homeless.Remember(t.Context(), board.Draft{Key: "k", Text: "x"}); !fault.Is(err, fault.NoWorkspace) {
+			t.Errorf("a write with no workspace gives %v", err)
+		}
+	})
 }
 
 func TestLongNotesAreCut(t *testing.T) {
-	m := newMemory(t)
-	long := "needle " + strings.Repeat("\x01语", 16000)
-	for i := range 12 {
-		m.write(board.Draft{Key: fmt.Sprint("k", i), Text: long})
-	}
-	for _, query := range []string{"needle", "k7", ""} {
-		r := m.recall(board.Question{Query: query})
-		if data, err := json.Marshal(r); err != nil || len(data) > 3500 || !r.Hits[0].Cut || query != "k7" && len(r.Hits)+r.Omitted != 12 {
-			t.Errorf("%q gives %d hits in %d bytes, and omits %d: %v", query, len(r.Hits), len(data), r.Omitted, err)
+	storetest.Each(t, func(t *testing.T, url string) {
+		m := newMemory(t, url)
+		long := "needle " + strings.Repeat("\x01语", 16000)
+		for i := range 12 {
+			m.write(board.Draft{Key: fmt.Sprint("k", i), Text: long})
 		}
-	}
-	if hit := m.recall(board.Question{Key: "k7"}).Hits[0]; hit.Text != long || hit.Cut {
-		t.Errorf("by key, the text has %d bytes of %d", len(hit.Text), len(long))
-	}
+		for _, query := range []string{"needle", "k7", ""} {
+			r := m.recall(board.Question{Query: query})
+			if data, err := json.Marshal(r); err != nil || len(data) > 3500 || !r.Hits[0].Cut || query != "k7" && len(r.Hits)+r.Omitted != 12 {
+				t.Errorf("%q gives %d hits in %d bytes, and omits %d: %v", query, len(r.Hits), len(data), r.Omitted, err)
+			}
+		}
+		if hit := m.recall(board.Question{Key: "k7"}).Hits[0]; hit.Text != long || hit.Cut {
+			t.Errorf("by key, the text has %d bytes of %d", len(hit.Text), len(long))
+		}
+	})
 }
 
 func TestExportAndImport(t *testing.T) {
-	from, to := newMemory(t), newMemory(t)
-	from.save("a.go", "one")
-	from.write(board.Draft{Agent: "ann", Key: "a", Text: "first", Zone: "src", Tags: []string{"t"}, Files: []string{"a.go", "gone.go"}},
-		board.Draft{Key: "b", Text: "doomed"}, board.Draft{Key: "b", Version: 1, Delete: true})
-	for version := range 257 { // a history of more than one page
-		from.write(board.Draft{Key: "c", Text: fmt.Sprint("take", version), Version: version})
-	}
-	for _, want := range []board.Imported{{Added: 260}, {Present: 260}} {
-		if got, err := to.load(from.export(), false); err != nil || !cmp.Equal(got, want) {
-			t.Fatalf("got %+v, %v; want %+v", got, err, want)
+	storetest.Each(t, func(t *testing.T, url string) {
+		from, to := newMemory(t, url), newMemory(t, url)
+		from.save("a.go", "one")
+		from.write(board.Draft{Agent: "ann", Key: "a", Text: "first", Zone: "src", Tags: []string{"t"}, Files: []string{"a.go", "gone.go"}},
+			board.Draft{Key: "b", Text: "doomed"}, board.Draft{Key: "b", Version: 1, Delete: true})
+		for version := range 257 { // a history of more than one page
+			from.write(board.Draft{Key: "c", Text: fmt.Sprint("take", version), Version: version})
 		}
-	}
-	if diff := cmp.Diff(from.export(), to.export()); diff != "" {
-		t.Error(diff)
-	}
-	to.want(board.Question{Query: "first doomed take256"}, "c a!")
+		for _, want := range []board.Imported{{Added: 260}, {Present: 260}} {
+			if got, err := to.load(from.export(), false); err != nil || !cmp.Equal(got, want) {
+				t.Fatalf("got %+v, %v; want %+v", got, err, want)
+			}
+		}
+		if diff := cmp.Diff(from.export(), to.export()); diff != "" {
+			t.Error(diff)
+		}
+		to.want(board.Question{Query: "first doomed take256"}, "c a!")
 
-	from.write(board.Draft{Key: "0", Text: "new"}, board.Draft{Key: "a", Text: "theirs", Version: 1}, board.Draft{Key: "a", Text: "more", Version: 2})
-	to.write(board.Draft{Key: "a", Text: "ours", Version: 1})
-	if _, err := to.load(from.export(), false); !fault.Is(err, fault.VersionConflict) {
-		t.Errorf("histories that differ give %v", err)
-	}
-	to.want(board.Question{Query: "new"}, "")
-	if got, err := to.load(from.export(), true); err != nil || got.Added != 1 || !slices.Equal(got.Conflicts, []string{"a"}) {
-		t.Errorf("skipping conflicts gives %+v, %v", got, err)
-	}
-	to.want(board.Question{Query: "new"}, "0")
-	to.want(board.Question{Query: "ours"}, "a")
+		from.write(board.Draft{Key: "0", Text: "new"}, board.Draft{Key: "a", Text: "theirs", Version: 1}, board.Draft{Key: "a", Text: "more", Version: 2})
+		to.write(board.Draft{Key: "a", Text: "ours", Version: 1})
+		if _, err := to.load(from.export(), false); !fault.Is(err, fault.VersionConflict) {
+			t.Errorf("histories that differ give %v", err)
+		}
+		to.want(board.Question{Query: "new"}, "")
+		if got, err := to.load(from.export(), true); err != nil || got.Added != 1 || !slices.Equal(got.Conflicts, []string{"a"}) {
+			t.Errorf("skipping conflicts gives %+v, %v", got, err)
+		}
+		to.want(board.Question{Query: "new"}, "0")
+		to.want(board.Question{Query: "ours"}, "a")
+	})
 }
 
 // prose returns words whose frequencies follow Zipf's law.
@@ -301,7 +307,7 @@ func prose(seed, words int) string {
 
 func BenchmarkMemory(b *testing.B) {
 	for _, size := range []int{3000, 30000} {
-		m := newMemory(b)
+		m := newMemory(b, "")
 		notes := make([]store.Note, size)
 		for i := range notes {
 			notes[i] = store.Note{Key: fmt.Sprint("note-", i), Text: prose(i, 30)}

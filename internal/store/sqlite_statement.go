@@ -73,7 +73,7 @@ func (r sqliteRow) Scan(dest ...any) error {
 		case *string:
 			*p = r.ColumnText(i)
 		case *[]byte:
-			*p = r.ColumnBlob(i, nil)
+			*p = append([]byte{}, r.ColumnRawBlob(i)...) // nil would be bound as NULL
 		case *int:
 			*p = r.ColumnInt(i)
 		case *int64:

@@ -127,8 +127,7 @@ func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
 	keys := indexKeys(data)
 	if s.Workspace != "" {
 		if s.Workspace, err = field.CleanName(s.Workspace); err != nil {
-			before, _, _ := bytes.Cut(data, []byte("workspace"))
-			return nil, bytes.Count(before, []byte("\n")) + 1, fmt.Errorf("workspace: %w", err)
+			return nil, keys.line("workspace"), fmt.Errorf("workspace: %w", err)
 		}
 	}
 	for i := range s.Policy {
