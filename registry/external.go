@@ -98,9 +98,9 @@ type ExternalDescription struct {
 }
 
 func describeExternal(t gateway.Tool) ExternalDescription {
-	schemas, effect := t.Schemas(), "Unknown: the server does not declare it read-only."
+	schemas, effect := t.Schemas(), "It may write: its server does not declare it read-only."
 	if t.ReadOnly {
-		effect = "None, says the server."
+		effect = "None: its server declares it read-only."
 	}
 	if schemas.Output == nil {
 		schemas.Output = jsontext.Value(`{"type":"object"}`)

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"castellan/internal/text"
 	"castellan/search"
 )
 
@@ -115,8 +116,18 @@ var searchTools = define(Card{
 		brief := v.brief(hit.Doc)
 		found.Hits = append(found.Hits, Hit{brief.Name, v.domain(hit.Doc), brief.Summary, math.Round(hit.Score*1e4) / 1e4})
 	}
+	for most := maxSummary; most >= 40 && size(found) > hitBytes*max(a.Limit, 5); most -= 10 {
+		for i := range found.Hits {
+			if hit := &found.Hits[i]; c.registry.isExternal(hit.Name) {
+				hit.Summary = text.Clip(hit.Summary, most)
+			}
+		}
+	}
 	return found, v.checkDomain(a.Domain)
 })
+
+// hitBytes keeps a reply of five hits, which the wire carries twice, under 2 KB.
+const hitBytes = 170
 
 func ownDocs(tools []*tool) []search.Doc {
 	docs := make([]search.Doc, len(tools))

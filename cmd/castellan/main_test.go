@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"castellan/internal/gateway/fake"
 )
 
 // patience bounds every wait for an event. No test waits this long unless it is failing.
@@ -20,7 +22,7 @@ const patience = 90 * time.Second
 // TestMain puts this binary on PATH as castellan, so the tests drive the real
 // program, under the race detector when they are.
 func TestMain(m *testing.M) {
-	testscript.Main(isolated{m}, map[string]func(){"castellan": main, "editor": editorMain})
+	testscript.Main(isolated{m}, map[string]func(){"castellan": main, "editor": editorMain, "fake-mcp": func() { fake.Main(os.Args[1:]) }})
 }
 
 // isolated runs the tests clear of the settings, editors and tmux of whoever starts them.
@@ -32,6 +34,9 @@ func (m isolated) Run() int {
 		panic(err)
 	}
 	defer os.RemoveAll(home)
+	if cache, err := os.UserCacheDir(); err == nil && os.Getenv("GOCACHE") == "" {
+		os.Setenv("GOCACHE", filepath.Join(cache, "go-build")) // which would otherwise move with XDG_CACHE_HOME
+	}
 	for _, name := range strings.Fields(`CASTELLAN_ROOT CASTELLAN_AGENT CASTELLAN_STORE CASTELLAN_GATEWAY MCP_CACHE_TTL_MS CLAUDE_PROJECT_DIR CLAUDE_CODE_SESSION_ID
 		WORKSPACE_FOLDER_PATHS TMUX TMUX_PANE GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE`) {
 		os.Unsetenv(name)

@@ -99,7 +99,8 @@ func (g *Gateway) current() []*server {
 	for _, entry := range loaded.Servers {
 		s := newServer(g, entry)
 		if i := slices.IndexFunc(old, s.sameAs); i >= 0 {
-			s, old = old[i], slices.Delete(old, i, i+1)
+			s = old[i]
+			old = slices.Delete(old, i, i+1)
 		}
 		servers = append(servers, s)
 	}

@@ -154,6 +154,7 @@ func boundary(s string, limit int) int {
 
 // For returns the result as a client of this protocol revision can take it.
 func (r Result) For(revision string) Result {
+	hasText := r.Text() != ""
 	r.Content = slices.Clone(r.Content)
 	for i, b := range r.Content {
 		switch {
@@ -170,7 +171,7 @@ func (r Result) For(revision string) Result {
 	switch {
 	case r.Structured == nil:
 	case revision < "2025-06-18":
-		if r.Text() == "" { // otherwise the protocol has the text repeat it
+		if !hasText { // otherwise the protocol has the text repeat it
 			r.Content = append(r.Content, textBlock(string(r.Structured)))
 		}
 		r.Structured = nil

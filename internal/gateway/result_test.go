@@ -29,7 +29,7 @@ func TestResultsInEachRevision(t *testing.T) {
 		"2026-07-28": sent,
 		"2025-06-18": strings.Replace(sent, `[9007199254740993]`, `{"result":[9007199254740993]}`, 1),
 		"2024-11-05": `{"content":[{"type":"text","text":"","x":1},{"type":"resource","resource":{"uri":"castellan://audio/1","mimeType":"audio/wav","blob":"AAAA"}},` +
-			fmt.Sprintf(`{"type":"text","text":%q}],`, link) + rest,
+			fmt.Sprintf(`{"type":"text","text":%q},{"type":"text","text":"[9007199254740993]"}],`, link) + rest,
 	} {
 		if got, err := json.Marshal(result.For(revision)); err != nil || string(got) != want {
 			t.Errorf("%s: got %s, %v\nwant %s", revision, got, err, want)

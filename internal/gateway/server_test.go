@@ -36,6 +36,17 @@ func TestRacingCallsStartOnlyTheirServerAndOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestAnEditLeavesOtherServersRunning(t *testing.T) {
+	r := newRig(t)
+	r.fake("b")
+	r.call("mcp__b__echo", "")
+	r.fake("a")
+	r.fake("c")
+	if r.call("mcp__b__echo", ""); r.logged("start") != 1 {
+		t.Errorf("%d starts", r.logged("start"))
+	}
+}
+
 func TestQuirks(t *testing.T) {
 	for quirk, tools := range map[config.Text]int{"noisy": 8, "ignores-probe": 8, "probe-kills": 8, "stuck-cursor": 5} {
 		t.Run(string(quirk), func(t *testing.T) {
