@@ -165,6 +165,5 @@ func (c Cell) InhibitsUntil() time.Time {
 	if c.Strength < DefaultThreshold {
 		return time.Time{}
 	}
-	const century = 100 * 365 * 24 * time.Hour // for an inhibition set never to fade
-	return c.At.Add(time.Duration(min(math.Log2(c.Strength/DefaultThreshold)*float64(c.HalfLife), float64(century))))
+	return c.fallsTo(DefaultThreshold)
 }

@@ -67,3 +67,24 @@ func (t Topology) Version() string {
 	fmt.Fprint(h, t) // fmt sorts a map's keys
 	return fmt.Sprintf("%08x", h.Sum32())
 }
+
+// Follow returns the signals that a node's outcome deposits.
+func (t Topology) Follow(node string, on Outcome) []string {
+	var signals []string
+	for _, e := range t.Edges {
+		if e.From == node && e.On == on {
+			signals = append(signals, e.Signal)
+		}
+	}
+	return signals
+}
+
+// Capacity returns how many wakes the nodes allow at once.
+func (t Topology) Capacity() (wakes int) {
+	for _, n := range t.Nodes {
+		if !n.Paused {
+			wakes += n.Parallel
+		}
+	}
+	return wakes
+}

@@ -19,7 +19,7 @@ var catalogue = []*tool{
 	discoverTools, searchTools, describeTool,
 	depositSignal, readField, waitSignal, claimZone, releaseZone, checkConflicts,
 	memoryWrite, memorySearch,
-	topologySnapshot, multiplexerStatus,
+	topologySnapshot, multiplexerStatus, proposeMutation, resolveMutation,
 }
 
 // LiveToolNames are the operational tools: all but the meta tools.

@@ -18,6 +18,9 @@ const (
 	SourceEpisode  = "episode"
 	SourceCLI      = "cli"
 	SourceHook     = "hook"
+	// A run's own deposits, which are not calls.
+	SourceEdge  = "edge"
+	SourceCheck = "check"
 )
 
 // An attachment ties a board to one run for good.

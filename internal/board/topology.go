@@ -56,5 +56,3 @@ func (t *txn) snapshot() live.Snapshot {
 func showProposal(p store.Proposal) live.Mutation {
 	return live.Mutation{ID: p.ID, Mutation: p.Mutation, Status: p.Status, Proposer: p.Proposer, Resolver: p.Resolver, Reason: p.Reason, Preview: p.Preview}
 }
-
-const approved = "approved"

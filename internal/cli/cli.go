@@ -106,6 +106,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Serve and run",
 		a.mcpCommand(),
+		a.runCommand(),
 	)
 	group("Look",
 		a.fieldCommand(),
@@ -113,6 +114,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.conflictsCommand(),
 		a.agentsCommand(),
 		a.memoryCommand(),
+		a.episodesCommand(),
+		a.topologyCommand(),
 		a.traceCommand(),
 	)
 	group("Act",
@@ -120,6 +123,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.callCommand(),
 		a.replCommand(),
 		a.releaseCommand(),
+		a.mutationsCommand(),
 	)
 	group("Set up",
 		a.initCommand(),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/signal"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"castellan/internal/board"
+	"castellan/internal/episode"
 	"castellan/internal/stdio"
 	"castellan/internal/workspace"
 	"castellan/registry"
@@ -32,11 +34,13 @@ func (a *app) mcpCommand() *cobra.Command {
 			if cmd.Flags().Changed("attach") && (o.attach == "" || o.ephemeral) {
 				return usage("--attach takes auto or a goal's id, and cannot go with --ephemeral")
 			}
-			a.ephemeral = o.ephemeral
+			if a.ephemeral = o.ephemeral; !o.ephemeral {
+				o.attach = cmp.Or(o.attach, os.Getenv(episode.AttachVariable))
+			}
 			return a.serve(cmd, o)
 		},
 	}
-	cmd.Flags().StringVar(&o.attach, "attach", "", "tie this server to a live run: auto, or its `id`")
+	cmd.Flags().StringVar(&o.attach, "attach", "", "tie this server to a live run: auto, or its `id` (default $CASTELLAN_ATTACH)")
 	cmd.Flags().BoolVar(&o.ephemeral, "ephemeral", false, "keep everything in memory, and write nothing")
 	cmd.Flags().BoolVar(&o.readOnly, "read-only", false, "deny every tool that writes")
 	cmd.AddCommand(a.serverCommands(a.anywhere)...)

@@ -65,6 +65,10 @@ func (a *app) newSession(config registry.Config) session {
 
 // open returns the session of a command that needs a workspace.
 func (a *app) open() (session, error) {
+	return a.openAs(registry.Config{Source: board.SourceCLI, TraceDiscovery: true})
+}
+
+func (a *app) openAs(config registry.Config) (session, error) {
 	if _, err := a.agentName(); err != nil {
 		return session{}, err
 	}
@@ -72,7 +76,8 @@ func (a *app) open() (session, error) {
 	if err != nil {
 		return session{}, err
 	}
-	return a.newSession(registry.Config{Board: board.New(ws), Source: board.SourceCLI, TraceDiscovery: true}), nil
+	config.Board = board.New(ws)
+	return a.newSession(config), nil
 }
 
 // openAnywhere is open for a command that can do without a workspace, as a server can.

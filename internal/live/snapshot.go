@@ -11,6 +11,7 @@ import (
 type Snapshot struct {
 	GoalID    string     `json:"goal_id,omitzero" jsonschema:"the live run that this comes from, if any"`
 	Goal      string     `json:"goal,omitzero"`
+	Started   time.Time  `json:"started,omitzero"`
 	Tick      int        `json:"tick"`
 	Topology  Graph      `json:"topology"`
 	Zones     []Heat     `json:"zones" jsonschema:"the strongest cells"`

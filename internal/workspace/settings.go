@@ -141,6 +141,11 @@ func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
 			return nil, keys.blame(err, "worker", i), fmt.Errorf("worker %s: %w", cmp.Or(worker.Name, fmt.Sprint(i+1)), err)
 		}
 	}
+	for name, cli := range s.Agents {
+		if len(cli.Command) == 0 {
+			return nil, keys.line("agents", name, "command"), fmt.Errorf(`agents.%s: expected command = ["program", ...]`, name)
+		}
+	}
 	if s.Claims.Idle.Duration == 0 {
 		return nil, keys.line("claims", "idle"), errors.New("claims.idle: expected a duration above 0")
 	}

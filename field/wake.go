@@ -1,0 +1,129 @@
+package field
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// fairTurn makes every fifth wake go to the cell that has waited longest. A weak
+// task is then never starved, and a strong one is never held up by more than one wake.
+const fairTurn = 5
+
+// A Post is one node's place in one zone.
+type Post struct{ Node, Zone string }
+
+// A Situation is all that the wake rule looks at.
+type Situation struct {
+	Now   time.Time
+	Nodes []Node
+	Cells []Cell          // of the nodes' signals, and of inhibition
+	Held  map[string]bool // the cells' zones that a claim overlaps, a running wake's included
+	Slots int             // how many wakes may start
+
+	Wakes   int                // started so far
+	Running map[string]int     // by node
+	Ended   map[Post]time.Time // when the last wake there ended
+	Waiting map[Post]int       // the last plan's
+}
+
+// A Wake is a node, and the cell that wakes it.
+type Wake struct {
+	Node Node
+	Cell Cell
+	Fair bool // chosen for having waited, over a stronger cell
+}
+
+// Post returns where the wake is.
+func (w Wake) Post() Post { return Post{w.Node.Name, w.Cell.Zone} }
+
+// A Plan is what to do now.
+type Plan struct {
+	Wakes []Wake
+	// Waiting has what is due but cannot start yet, each with the count of wakes when it fell due.
+	Waiting map[Post]int
+	// Next is when the plan may change by time alone, or the zero time.
+	Next time.Time
+}
+
+// Plan is the wake rule. A cell wakes a node if it reaches the node's threshold
+// and quorum, and its zone is not claimed, inhibited or cooling down. The
+// strongest goes first, and no two wakes overlap.
+func (s Situation) Plan() Plan {
+	plan := Plan{Waiting: map[Post]int{}}
+	ready := s.ready(&plan)
+	var claimed []Scope
+	running := map[string]int{}
+	blocked := func(w Wake) bool {
+		zone := Scope{Base: w.Cell.Zone}
+		return s.Running[w.Node.Name]+running[w.Node.Name] >= w.Node.Parallel ||
+			s.Held[w.Cell.Zone] || slices.ContainsFunc(claimed, zone.Overlaps)
+	}
+	for len(plan.Wakes) < s.Slots {
+		for len(ready) > 0 && blocked(ready[0]) {
+			ready = ready[1:]
+		}
+		if len(ready) == 0 {
+			break
+		}
+		w := ready[0]
+		if (s.Wakes+len(plan.Wakes)+1)%fairTurn == 0 {
+			for _, other := range ready {
+				if plan.Waiting[other.Post()] < plan.Waiting[w.Post()] && !blocked(other) {
+					w = other
+					w.Fair = true
+				}
+			}
+		}
+		plan.Wakes, claimed = append(plan.Wakes, w), append(claimed, Scope{Base: w.Cell.Zone})
+		running[w.Node.Name]++
+		delete(plan.Waiting, w.Post())
+	}
+	return plan
+}
+
+// ready notes in the plan all that is due, and returns, strongest first, what time does not hold back.
+func (s Situation) ready(plan *Plan) (ready []Wake) {
+	inhibited := map[string]time.Time{}
+	for _, c := range s.Cells {
+		if c.Signal == Inhibition {
+			inhibited[c.Zone] = c.InhibitsUntil()
+		}
+	}
+	cells := slices.Clone(s.Cells)
+	SortStrongest(cells, s.Now)
+	for _, c := range cells {
+		for _, n := range s.Nodes {
+			if n.Paused || n.Signal != c.Signal || !n.Scope.Covers(c.Zone) || !c.Reaches(n.Threshold, n.Quorum, s.Now) {
+				continue
+			}
+			w := Wake{Node: n, Cell: c}
+			since, waited := s.Waiting[w.Post()]
+			if !waited {
+				since = s.Wakes
+			}
+			plan.Waiting[w.Post()] = since
+			plan.consider(c.fallsTo(Least(n.Threshold)), s.Now)
+			from := inhibited[c.Zone]
+			if ended, ok := s.Ended[w.Post()]; ok && n.Cooldown > 0 && ended.Add(n.Cooldown).After(from) {
+				from = ended.Add(n.Cooldown)
+			}
+			if plan.consider(from, s.Now); !from.After(s.Now) {
+				ready = append(ready, w)
+			}
+		}
+	}
+	return ready
+}
+
+func (p *Plan) consider(at, now time.Time) {
+	if at.After(now) && (p.Next.IsZero() || at.Before(p.Next)) {
+		p.Next = at
+	}
+}
+
+// fallsTo returns when the cell has faded to this strength.
+func (c Cell) fallsTo(strength float64) time.Time {
+	const century = 100 * 365 * 24 * time.Hour // for a signal that never fades
+	return c.At.Add(time.Duration(min(math.Ceil(math.Log2(c.Strength/strength)*float64(c.HalfLife)), float64(century))))
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"castellan/field"
+	"castellan/internal/board"
+	"castellan/internal/episode"
+	"castellan/internal/live"
+	"castellan/internal/text"
+	"castellan/internal/workspace"
+	"castellan/registry"
+)
+
+const maxGoal = 32 << 10 // it travels in the environment
+
+type runOptions struct {
+	episode.Config
+	plugin, with, zoneBy, mux string
+	audit                     bool
+	linger                    time.Duration
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run --goal TEXT [flags] [-- COMMAND...]",
+		Short: "Run an episode: wake workers where pressure builds, until the goal is met",
+		Long: `Run an episode: wake workers where pressure builds, until the goal is met.
+
+The worker is -- COMMAND, or the agent that --with names. It is woken once for the goal or,
+with --until, for each zone where the check fails. With neither, the workers are those of
+castellan.toml. Exit status: 0 for a goal met, 1 for a failure or a spent budget, 2 for a wrong call.`,
+		Example: `  castellan run --goal "make the tests pass" --until "go test ./..." --plugin agent --with claude --workers 4
+  castellan run --goal "tidy up" --plugin shell --mcp -- ./tidy.sh
+  castellan run --goal "take deposits from attached clients" --mcp --linger 5m`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.settle(cmd, args); err != nil {
+				return err
+			}
+			return a.run(cmd, o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.Goal, "goal", "", "`text` for the workers; it is never executed")
+	flags.StringVar(&o.Until, "until", "", "a shell `command` that must pass; its output says where to work")
+	flags.StringVar(&o.plugin, "plugin", "", "the `kind` of worker: shell or agent")
+	flags.StringVar(&o.with, "with", "", "the `agent`: claude, codex, gemini, opencode, or one from castellan.toml")
+	flags.IntVar(&o.Workers, "workers", 0, "most workers at once (default 1, or what castellan.toml allows)")
+	flags.DurationVar(&o.Timeout, "timeout", 0, "the budget in time (default 30m with agents, otherwise 1h)")
+	flags.IntVar(&o.MaxWakes, "max-wakes", 0, "the budget in wakes (default 20 with agents, otherwise 1000)")
+	flags.DurationVar(&o.linger, "linger", 0, "stay live until quiet for this long (default 1m with no worker, otherwise 0)")
+	flags.BoolVar(&o.MCP, "mcp", false, "serve the mcp_tools calls in workers' observations")
+	flags.BoolVar(&o.audit, "audit", false, "trace calls of the meta tools too")
+	flags.StringVar(&o.zoneBy, "zone-by", "folder", "the `zone` of a file that the check names: folder or file")
+	flags.StringVar(&o.mux, "mux", "none", "`tmux` runs workers in panes that you can watch")
+	flags.StringVar(&o.ID, "id", "", "the run's `id` (default: the time, and a few digits)")
+	for flag, values := range map[string][]string{
+		"plugin": {"shell", "agent"}, "with": episode.AgentNames(workspace.Defaults()), "zone-by": {"folder", "file"}, "mux": {"tmux", "none"},
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flags exist
+	}
+	return cmd
+}
+
+// settle checks the call, and fills in the episode's configuration.
+func (o *runOptions) settle(cmd *cobra.Command, command []string) error {
+	given := cmd.Flags().Changed
+	if !given("id") {
+		o.ID = fmt.Sprintf("%s-%04x", time.Now().Format("0102-150405"), rand.N(1<<16))
+	}
+	switch err := live.CheckID(o.ID); {
+	case err != nil:
+		return usage("--id: %v", err)
+	case strings.TrimSpace(o.Goal) == "" || len(o.Goal) > maxGoal:
+		return usage("--goal: expected what the workers are to achieve, in at most 32 KB")
+	case len(command) > 0 && cmd.ArgsLenAtDash() != 0:
+		return usage("unexpected %q: put the worker's command after --, and quote a goal of several words", command[0])
+	case !slices.Contains([]string{"", "shell", "agent"}, o.plugin):
+		return usage("--plugin: expected shell or agent, got %q", o.plugin)
+	case o.plugin == "agent" && o.with == "", o.plugin == "shell" && o.with != "":
+		return usage("--plugin agent and --with go together, as in --plugin agent --with claude")
+	case o.with != "" && len(command) > 0:
+		return usage("expected either --with or -- COMMAND, not both")
+	case given("until") && strings.TrimSpace(o.Until) == "":
+		return usage("--until: expected a command")
+	case given("workers") && (o.Workers < 1 || o.Workers > field.MaxParallel):
+		return usage("--workers: expected 1 to %d", field.MaxParallel)
+	case given("max-wakes") && o.MaxWakes < 1, given("timeout") && o.Timeout <= 0, o.linger < 0:
+		return usage("--max-wakes and --timeout must be above 0, and --linger 0 or more: every run has a budget")
+	case o.zoneBy != "folder" && o.zoneBy != "file":
+		return usage("--zone-by: expected folder or file, got %q", o.zoneBy)
+	case o.mux != "none" && o.mux != "tmux":
+		return usage("--mux: expected tmux or none, got %q", o.mux)
+	}
+	o.ZoneByFile, o.Tmux = o.zoneBy == "file", o.mux == "tmux"
+	if given("linger") {
+		o.Linger = new(o.linger)
+	}
+	if o.with != "" {
+		o.Worker = &workspace.Worker{Name: o.with, With: o.with}
+	} else if len(command) > 0 {
+		// Workers run at the checkout's top, but a path typed here means one from here.
+		if _, err := os.Stat(command[0]); err == nil && filepath.Base(command[0]) != command[0] {
+			command[0], _ = filepath.Abs(command[0])
+		}
+		o.Worker = &workspace.Worker{Name: "shell", Command: command}
+	}
+	return nil
+}
+
+func (a *app) run(cmd *cobra.Command, o runOptions) error {
+	a.agent = cmp.Or(a.agent, "run-"+o.ID)
+	s, err := a.openAs(registry.Config{Source: board.SourceEpisode, GoalID: o.ID, TraceDiscovery: o.audit})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	ws := s.Board.Workspace()
+	if settings, err := ws.Settings(); err != nil {
+		return usageError{err}
+	} else if names := episode.AgentNames(settings); o.with != "" && !slices.Contains(names, o.with) {
+		return usage("--with: expected one of %s; got %q", strings.Join(names, ", "), o.with)
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must not cost the record
+	began := time.Now()
+	o.Tools, o.Progress = s.Registry, func(e episode.Event) { fmt.Fprintln(a.err, eventLine(e, began)) }
+	record, err := episode.Run(cmd.Context(), o.Config)
+	if errors.Is(err, live.ErrTaken) {
+		return usage("--id: a live run already has the id %q", o.ID)
+	} else if record == nil {
+		return err
+	}
+	if err := errors.Join(err, a.report(record, func() { a.summarize(record, episode.Path(ws, o.ID)) })); err != nil {
+		return err
+	}
+	if record.Status != episode.Met {
+		return exitStatus(1)
+	}
+	return nil
+}
+
+func eventLine(e episode.Event, began time.Time) string {
+	return fmt.Sprintf("%7.1fs  %s", e.At.Sub(began).Seconds(), text.Line(e.Text))
+}
+
+func (a *app) summarize(r *episode.Record, path string) {
+	a.say("%s: %s", r.Status, r.Reason)
+	a.say("%d of %d wakes, %s and %s in %s", len(r.Wakes), r.Budget.MaxWakes, count(r.Instruments.Calls, "tool call"),
+		count(len(r.Instruments.Deposits), "deposit"), r.Ended.Sub(r.Started).Round(10*time.Millisecond))
+	if c := r.Changes; c != nil {
+		const shown = 40
+		a.say("%s changed", count(len(c.Files), "file"))
+		for _, f := range c.Files[:min(len(c.Files), shown)] {
+			a.say("  %-8s  %s", f.Status, text.Line(f.Path))
+		}
+		if len(c.Files) > shown {
+			a.say("  and %d more, in the record", len(c.Files)-shown)
+		}
+		for _, f := range c.Tests {
+			a.say("warning: a test was %s: %s", f.Status, text.Line(f.Path))
+		}
+		a.say("compare: %s\nrestore: %s", c.Compare, c.Restore)
+	}
+	a.say("record:  %s", path)
+}

@@ -1,0 +1,225 @@
+package episode
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"castellan/field"
+	"castellan/internal/board"
+	"castellan/internal/culprit"
+	"castellan/internal/live"
+	"castellan/internal/text"
+	"castellan/trace"
+)
+
+const (
+	checkOutput = 8 << 20 // bytes of a check's output that are read for files
+	checkNote   = 4096
+)
+
+// A checker is the state of --until. Its methods do nothing on a nil one.
+type checker struct {
+	running bool
+	stale   bool // something may have changed since it last ran
+	passed  bool
+	ended   time.Time
+	done    chan checkResult
+	finding *board.Finding // not yet in the store
+
+	named     map[string]bool  // the zones that it found failing
+	heard     map[cellKey]bool // where the run's own clients have deposited
+	contested map[string]bool  // named zones that someone else has been working in
+	worked    map[string]int   // zones whose wake has exited 0 since, to the wake's index
+}
+
+type cellKey struct{ zone, signal string }
+
+type checkResult struct {
+	exit
+	findings []culprit.Finding
+	output   string
+	log      string
+	took     time.Duration
+}
+
+func newChecker() *checker {
+	return &checker{stale: true, done: make(chan checkResult, 1), heard: map[cellKey]bool{}, contested: map[string]bool{}, worked: map[string]int{}}
+}
+
+// hear notes a deposit from an attached client or an observation.
+func (c *checker) hear(entry live.Entry) {
+	if c != nil && (entry.Source == board.SourceAttach || entry.Source == board.SourceEpisode) {
+		c.heard[cellKey{entry.Zone, entry.Signal}] = true
+	}
+}
+
+// woke notes that a wake has ended, after which the check must run again.
+func (c *checker) woke(w Wake) {
+	if c == nil {
+		return
+	}
+	c.stale = true
+	delete(c.contested, w.Zone)
+	delete(c.heard, cellKey{w.Zone, w.Signal})
+	if w.Outcome == string(field.Done) && w.Signal == field.Failure {
+		c.worked[w.Zone] = w.N - 1
+	}
+}
+
+// admit drops the failures that are not this run's business, such as a failing
+// test in someone's editor, and those that the check has to confirm first.
+func (c *checker) admit(cells []field.Cell, held map[string]bool) []field.Cell {
+	if c == nil {
+		return cells
+	}
+	for zone := range c.named {
+		if held[zone] {
+			c.contested[zone] = true
+		}
+	}
+	for zone := range c.contested {
+		c.stale = c.stale || !held[zone] // whoever held it may have mended it
+	}
+	return slices.DeleteFunc(cells, func(cell field.Cell) bool {
+		switch {
+		case cell.Signal == field.Inhibition || c.heard[cellKey{cell.Zone, cell.Signal}]:
+			return false
+		case cell.Signal != field.Failure:
+			return c.passed || c.ended.IsZero() // the goal is met, or may be
+		}
+		_, worked := c.worked[cell.Zone]
+		return !c.named[cell.Zone] || worked || c.contested[cell.Zone] && !held[cell.Zone]
+	})
+}
+
+func (e *Engine) startCheck(work context.Context) {
+	e.check.running, e.check.stale = true, false
+	name := fmt.Sprintf("check-%d.log", len(e.record.Checks)+1)
+	go func() {
+		began := time.Now()
+		cmd := shell(e.Until)
+		cmd.Dir, cmd.Env = e.ws.Checkout, e.environment()
+		log, output := e.openLog(name), &ends{limit: checkOutput}
+		cmd.Stdout = io.MultiWriter(log, output)
+		cmd.Stderr = cmd.Stdout
+		result := checkResult{exit: await(work, startPlain, cmd), log: log.close(), output: output.String()}
+		if result.took = time.Since(began); result.code != 0 && work.Err() == nil {
+			result.findings = culprit.Find(result.output, e.ws.Checkout, e.ws.Checkout)
+		}
+		e.check.done <- result
+	}()
+}
+
+// shell runs the one string of a run that is meant for a shell.
+func shell(command string) *exec.Cmd {
+	if runtime.GOOS == "windows" {
+		return exec.Command("cmd", "/c", command)
+	}
+	return exec.Command("sh", "-c", command)
+}
+
+// checked takes in a check's result. The next tick stores it.
+func (e *Engine) checked(r checkResult) {
+	c := e.check
+	c.running, c.passed, c.ended = false, r.code == 0, time.Now()
+	if r.unstarted != nil || slices.Contains([]int{126, 127, 9009}, r.code) { // how shells say so
+		e.end(Failed, "the check cannot start: %s", cmp.Or(lastLine(r.output), r.String()))
+		return
+	}
+	c.finding = &board.Finding{Agent: e.ID + "/check"}
+	if !c.passed {
+		c.finding.Failing = e.blame(r)
+	}
+	named, zones := map[string]bool{}, []string(nil)
+	for _, m := range c.finding.Failing {
+		named[m.Zone], zones = true, append(zones, m.Zone)
+	}
+	for zone := range c.named {
+		if !named[zone] {
+			c.finding.Cleared = append(c.finding.Cleared, zone)
+		}
+	}
+	e.record.Checks = append(e.record.Checks, Check{e.record.Ticks, c.passed, r.code, r.took.Milliseconds(), zones, r.log})
+	if c.passed {
+		e.note("check", "the check passes (%s)", short(r.took))
+	} else {
+		e.note("check", "the check fails in %s (%s)", list(slices.Values(zones)), short(r.took))
+	}
+	for _, zone := range zones {
+		if i, ok := c.worked[zone]; ok {
+			w := &e.record.Wakes[i]
+			w.Outcome, w.Detail = string(field.Failed), "it exited 0, but the next check named its zone again"
+			c.finding.Unfixed = append(c.finding.Unfixed,
+				board.Ending{Agent: w.Agent, Zone: zone, Note: w.Detail, Follow: e.outlook.Topology.Follow(w.Node, field.Failed)})
+			e.note("wake_end", "wake %d did not mend %s", w.N, zone)
+		}
+	}
+	c.named = named
+	clear(c.worked)
+	clear(c.contested)
+}
+
+// blame turns a failed check into one mark for each zone that it points at.
+func (e *Engine) blame(r checkResult) (marks []board.Mark) {
+	index := map[string]int{}
+	for _, f := range r.findings {
+		zone, err := e.ws.Zone(f.File)
+		if err != nil {
+			continue
+		}
+		// The output often names a test while the fix lies beside it. A file at the
+		// top stands for itself, since its folder would keep everyone out of everything.
+		if folder := path.Dir(zone); !e.ZoneByFile && folder != field.Top {
+			zone = folder
+		}
+		if _, ok := index[zone]; !ok {
+			index[zone] = len(marks)
+			marks = append(marks, board.Mark{Zone: zone})
+		}
+		m := &marks[index[zone]]
+		m.Amount, m.Note = m.Amount+1, text.Clip(m.Note+f.Lines+"\n", checkNote)
+	}
+	if len(marks) == 0 {
+		marks = []board.Mark{{Zone: e.goalZone(), Amount: 1, Note: r.output[max(len(r.output)-checkNote, 0):]}}
+	}
+	for i := range marks {
+		m := &marks[i]
+		m.Agent, m.Signal, m.Note = e.ID+"/check", field.Failure, strings.TrimSpace(text.Block(trace.Mask(m.Note)))
+		for _, n := range e.outlook.Topology.Nodes { // a check is evidence enough for any threshold
+			if n.Signal == field.Failure && n.Scope.Covers(m.Zone) {
+				m.Amount = max(m.Amount, n.Threshold)
+			}
+		}
+	}
+	return marks
+}
+
+// judge stores the last check's finding, if that has not been done.
+func (e *Engine) judge(ctx context.Context) error {
+	if e.check == nil || e.check.finding == nil {
+		return nil
+	}
+	err := e.board.Judge(ctx, *e.check.finding)
+	if err == nil {
+		e.check.finding = nil
+	}
+	return err
+}
+
+// recheckIfGone makes the check run again when pressure that it left has gone
+// with no wake of this run's: it has faded, or another run has answered it.
+func (e *Engine) recheckIfGone() {
+	for zone := range e.check.named {
+		watched := slices.ContainsFunc(e.outlook.Topology.Nodes, func(n field.Node) bool { return n.Signal == field.Failure && n.Scope.Covers(zone) })
+		present := slices.ContainsFunc(e.outlook.Cells, func(c field.Cell) bool { return c.Zone == zone && c.Signal == field.Failure })
+		e.check.stale = e.check.stale || watched && !present
+	}
+}

@@ -1,0 +1,231 @@
+// Package episode is the engine: a scheduler over the workspace's one field,
+// which wakes workers where pressure builds until a goal is met or a budget spent.
+//
+// One goroutine owns all of an episode's state. It ticks on a deposit, a
+// worker's exit or a timer, and sleeps otherwise.
+package episode
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"castellan/field"
+	"castellan/internal/board"
+	"castellan/internal/live"
+	"castellan/internal/mux"
+	"castellan/internal/workspace"
+	"castellan/registry"
+	"castellan/trace"
+)
+
+// Config is what a run is asked to do.
+type Config struct {
+	ID, Goal string
+	// Worker, if set, is the run's only worker. Otherwise they are those of the settings.
+	Worker *workspace.Worker
+
+	Until      string // a shell command that must pass
+	ZoneByFile bool
+	MCP        bool // serve the tool calls in observations
+	Tmux       bool
+
+	// Zero values take the defaults, which depend on the workers.
+	Workers  int
+	MaxWakes int
+	Timeout  time.Duration
+	Linger   *time.Duration
+
+	// Tools is the run's registry, on a board that has not been used yet.
+	Tools *registry.Registry
+	// Progress is told of each event as it happens.
+	Progress func(Event)
+}
+
+// An Engine is one episode.
+type Engine struct {
+	Config
+	board *board.Board
+	ws    *workspace.Workspace
+	host  *live.Host
+	panes *mux.Session
+
+	record   Record
+	linger   time.Duration
+	deadline time.Time
+	active   time.Time // of the last wake or attached call
+	over     *verdict  // set once the run is to end
+	trouble  string    // what is keeping ticks from working, if anything
+
+	outlook    board.Outlook
+	situation  field.Situation
+	shifts     map[int64]*shift // by token
+	exits      chan *shift
+	unreleased []*shift // have exited, but the store has not been told
+	lastFailed map[string]bool
+	lastCalls  map[string][]ToolCall // by node
+	check      *checker
+	checkpoint *workspace.Checkpoint
+	said       map[string]bool
+}
+
+// A verdict is why a run ends.
+type verdict struct {
+	status Status
+	reason string
+}
+
+// Run runs an episode to its end, and saves its record. An error with no record means that it never began.
+func Run(ctx context.Context, config Config) (*Record, error) {
+	e := &Engine{
+		Config: config, board: config.Tools.Board, ws: config.Tools.Board.Workspace(),
+		situation: field.Situation{Running: map[string]int{}, Ended: map[field.Post]time.Time{}},
+		shifts:    map[int64]*shift{}, exits: make(chan *shift),
+		lastFailed: map[string]bool{}, lastCalls: map[string][]ToolCall{}, said: map[string]bool{},
+	}
+	if err := e.begin(ctx); err != nil {
+		return nil, err
+	}
+	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWork()
+	if err := e.prepare(ctx); err != nil {
+		e.end(Failed, "%v", err)
+	}
+	e.loop(ctx, work)
+	stopWork()
+	return &e.record, e.finish(context.WithoutCancel(ctx))
+}
+
+// CallMCPTool calls a tool for a worker, through the registry that `castellan mcp` serves.
+func (e *Engine) CallMCPTool(ctx context.Context, agent, tool string, args []byte) registry.Result {
+	return e.Tools.Call(ctx, registry.Request{Name: tool, Arguments: args, Agent: agent})
+}
+
+// begin settles the budget, and makes the run live.
+func (e *Engine) begin(ctx context.Context) (err error) {
+	settings, err := e.ws.Settings()
+	if err != nil {
+		return err
+	}
+	workers := e.workers(settings)
+	wakes, timeout := 1000, time.Hour
+	if slices.ContainsFunc(workers, workspace.Worker.IsAgent) { // which cost money
+		wakes, timeout = 20, 30*time.Minute
+	}
+	e.MaxWakes, e.Timeout = cmp.Or(e.MaxWakes, wakes), cmp.Or(e.Timeout, timeout)
+	if e.Linger != nil {
+		e.linger = *e.Linger
+	} else if len(workers) == 0 {
+		e.linger = time.Minute
+	}
+	e.active = time.Now()
+	e.deadline = e.active.Add(e.Timeout)
+	e.record = Record{Heading: Heading{GoalID: e.ID, Goal: e.Goal, Started: e.active.UTC()}, Until: trace.Mask(e.Until),
+		Budget: Budget{e.MaxWakes, e.Timeout.Seconds()}}
+	if e.Until != "" {
+		e.check = newChecker()
+	}
+	if err := e.survey(ctx); err != nil {
+		return err
+	}
+	if e.host, err = live.Start(ctx, e.ws, e.snapshot()); err != nil {
+		return err
+	}
+	// The run's own calls take the queue as any attached client's do, and are counted with them.
+	return e.board.Attach(e.ID)
+}
+
+func (e *Engine) workers(settings *workspace.Settings) []workspace.Worker {
+	if e.Worker != nil {
+		return []workspace.Worker{*e.Worker}
+	}
+	return settings.Workers
+}
+
+// prepare says what the run will do, and finds what would keep it from doing that.
+func (e *Engine) prepare(ctx context.Context) (err error) {
+	e.note("start", "run %s is live, with a budget of %d wakes and %s", e.ID, e.MaxWakes, short(e.Timeout))
+	if err := os.RemoveAll(e.logDir()); err != nil { // of an earlier run with this id
+		return err
+	}
+	workers := e.workers(e.outlook.Settings)
+	if len(workers) == 0 {
+		e.note("start", "no worker: give one as `-- COMMAND`, `--plugin agent --with CLI`, or [[worker]] in castellan.toml")
+		e.note("start", "serving `castellan mcp --attach %s` until it has been quiet for %s", e.ID, short(e.linger))
+	}
+	for _, w := range workers {
+		if w.IsAgent() {
+			if _, err := e.agentCLI(w.With); err != nil {
+				return err
+			}
+		}
+	}
+	if e.Tmux {
+		if e.panes, err = mux.NewSession(ctx, e.ID); err != nil {
+			return fmt.Errorf("--mux tmux: %w; install tmux, or leave the flag out", err)
+		}
+		e.note("start", "watch the workers with: %s", strings.Join(e.panes.AttachCommand(), " "))
+	}
+	return nil
+}
+
+// end decides the run, unless it has been decided.
+func (e *Engine) end(status Status, format string, args ...any) {
+	if e.over == nil {
+		e.over = &verdict{status, fmt.Sprintf(format, args...)}
+	}
+}
+
+// finish waits for whatever was stopped, takes in the last of the queue, and saves the record.
+func (e *Engine) finish(ctx context.Context) error {
+	for len(e.shifts) > 0 {
+		e.exited(<-e.exits)
+	}
+	if e.check != nil && e.check.running {
+		<-e.check.done
+	}
+	if e.panes != nil {
+		e.panes.Close()
+	}
+	_ = e.release(ctx) // what cannot be released ends with this process
+	e.record.Ticks++
+	entries, err := e.host.End(ctx)
+	if e.takeIn(entries); err != nil {
+		e.note("trouble", "the live bridge did not close cleanly: %v", err)
+	}
+	e.compare(ctx)
+	e.record.Status, e.record.Reason, e.record.Ended = e.over.status, trace.Mask(e.over.reason), time.Now().UTC()
+	e.note("end", "%s: %s", e.record.Status, e.record.Reason)
+	return e.record.save(e.ws)
+}
+
+// note puts an event on the timeline, in the trace, and before the user.
+func (e *Engine) note(kind, format string, args ...any) {
+	event := Event{time.Now().UTC(), e.record.Ticks, kind, trace.Mask(fmt.Sprintf(format, args...))}
+	e.record.Timeline = append(e.record.Timeline, event)
+	e.Tools.Trace.Write(trace.Event{Event: kind, Time: event.At, GoalID: e.ID, Agent: e.Tools.Agent, Tick: event.Tick, Detail: event.Text})
+	e.Progress(event)
+}
+
+// noteOnce is note for what would otherwise be said at every wake.
+func (e *Engine) noteOnce(kind, format string, args ...any) {
+	if words := fmt.Sprintf(format, args...); !e.said[words] {
+		e.said[words] = true
+		e.note(kind, "%s", words)
+	}
+}
+
+// short words a duration without the zeros that it ends in.
+func short(d time.Duration) string {
+	s := d.Round(time.Millisecond).String()
+	for _, zero := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(s, zero) {
+			s = s[:len(s)-2]
+		}
+	}
+	return s
+}

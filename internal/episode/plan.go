@@ -1,0 +1,102 @@
+package episode
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"castellan/field"
+	"castellan/governance"
+	"castellan/internal/board"
+	"castellan/internal/workspace"
+	"castellan/registry"
+)
+
+// survey reads the workspace as the next plan needs it.
+func (e *Engine) survey(ctx context.Context) error {
+	s := board.Survey{
+		Adapt:  e.adapt,
+		Tokens: slices.Collect(maps.Keys(e.shifts)),
+		Cells:  func(t field.Topology) bool { return e.slots(t) > 0 || len(e.shifts) == 0 },
+	}
+	if e.forGoalOnly() {
+		s.Only = e.goalZone()
+	}
+	outlook, err := e.board.Survey(ctx, s)
+	if err == nil {
+		e.outlook = outlook
+	}
+	return err
+}
+
+// forGoalOnly reports whether the run is one worker, woken once, whatever the field holds.
+func (e *Engine) forGoalOnly() bool { return e.Worker != nil && e.check == nil }
+
+// goalZone is the zone of work that has no other. It is a name, so it keeps no editor out of any file.
+func (e *Engine) goalZone() string { return "goal/" + e.ID }
+
+// adapt returns the run's topology, given the workspace's.
+func (e *Engine) adapt(t field.Topology, settings *workspace.Settings) field.Topology {
+	if e.Worker != nil {
+		n := field.Node{Name: e.Worker.Name, Scope: field.Scope{Base: field.Top}, Signal: field.Failure,
+			Threshold: field.DefaultThreshold, Quorum: 1, Parallel: cmp.Or(e.Workers, 1)}
+		if e.forGoalOnly() {
+			n.Scope.Base, n.Signal, n.Parallel = e.goalZone(), goalSignal, 1
+		}
+		return field.Topology{Nodes: []field.Node{n}, HalfLives: t.HalfLives}
+	}
+	t.Nodes = slices.Clone(t.Nodes)
+	for i, w := range settings.Workers { // --workers also speaks for those that set no parallel of their own
+		if w.Parallel == 0 && t.Nodes[i].Parallel == 1 {
+			t.Nodes[i].Parallel = cmp.Or(e.Workers, 1)
+		}
+	}
+	return t
+}
+
+// slots returns how many wakes may start now.
+func (e *Engine) slots(t field.Topology) int {
+	if e.check != nil && e.check.running { // a check that races with edits says nothing
+		return 0
+	}
+	return min(min(cmp.Or(e.Workers, t.Capacity()), t.Capacity())-len(e.shifts), e.MaxWakes-len(e.record.Wakes))
+}
+
+func (e *Engine) plan() field.Plan {
+	o, s := e.outlook, &e.situation
+	if e.forGoalOnly() {
+		plan := e.planGoal()
+		s.Waiting = plan.Waiting
+		return plan
+	}
+	if s.Slots = e.slots(o.Topology); s.Slots <= 0 && len(e.shifts) > 0 {
+		return field.Plan{} // the cells were not read, and what is waiting keeps its place
+	}
+	if e.check != nil && !e.check.running {
+		e.recheckIfGone()
+	}
+	policy := governance.Policy{Rules: o.Settings.Policy}
+	s.Cells = slices.DeleteFunc(e.check.admit(slices.Clone(o.Cells), o.Held), func(c field.Cell) bool {
+		// A wake is a claim, so it stays out of the zones that policy keeps claims out of.
+		return len(policy.Rules) > 0 && policy.Decide(governance.Request{Tools: []string{registry.Prefix + "claim_zone"}, Effect: governance.Write,
+			Agent: e.Tools.Agent, Source: board.SourceEpisode, Zones: []field.Scope{e.board.ScopeOf(c.Zone)}}).Denied != ""
+	})
+	s.Now, s.Nodes, s.Held, s.Wakes = o.Now, o.Topology.Nodes, o.Held, len(e.record.Wakes)
+	plan := s.Plan()
+	s.Waiting = plan.Waiting
+	return plan
+}
+
+// planGoal is the plan of a run that wakes one worker once.
+func (e *Engine) planGoal() field.Plan {
+	w := field.Wake{Node: e.outlook.Topology.Nodes[0], Cell: field.Cell{Zone: e.goalZone()}}
+	switch {
+	case len(e.record.Wakes) > 0:
+		return field.Plan{}
+	case e.outlook.Held[w.Cell.Zone]: // someone has claimed everything
+		return field.Plan{Waiting: map[field.Post]int{w.Post(): 0}}
+	}
+	return field.Plan{Wakes: []field.Wake{w}}
+}
+
