@@ -62,7 +62,7 @@ func TestBadArgumentIsNamedWithWhatWasExpected(t *testing.T) {
 	for _, c := range [][2]string{
 		{`[1]`, `arguments: expected an object, got [1]`},
 		{`{"count":1,"count":2}`, `arguments: duplicate object member name "count"`},
-		{`{"ammount":1}`, `unknown argument "ammount"; did you mean "amount"?`},
+		{`{"amoumt":1}`, `unknown argument "amoumt"; did you mean "amount"?`},
 		{`{"Zone":"a"}`, `unknown argument "Zone"; did you mean "zone"?`},
 		{`{"agent":7}`, `agent: expected a string, got 7`},
 		{`{"amount":0}`, `amount: expected a number above 0 and at most 1000000, got 0`},

@@ -157,7 +157,7 @@ func (r *Registry) result(t *tool, c *Call) (result Result) {
 	}
 	result.Err, result.Unknown = fault.As(c.err, code), t == nil
 	if result.Err.Hint == "" && result.Err.Code == fault.InvalidArguments {
-		result.Err.WithHint("castellan_describe_tool gives the schema of %s, with examples.", t.Name)
+		result.Err = result.Err.WithHint("castellan_describe_tool gives the schema of %s, with examples.", t.Name)
 	}
 	result.Object, _ = json.Marshal(struct { // strings and stored values always marshal
 		Error *fault.Error `json:"error"`

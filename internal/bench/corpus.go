@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"strings"
 )
 
@@ -25,7 +26,7 @@ func newCorpus(seed uint64, zones int) corpus {
 	for range zones/10 + 1 {
 		folder := pick("src", "src", "internal", "lib", "test", "docs")
 		for depth := range r.IntN(4) {
-			folder += "/" + pick(c.vocabulary[:10<<depth]...)
+			folder = path.Join(folder, pick(c.vocabulary[:10<<depth]...))
 		}
 		folders = append(folders, folder)
 	}

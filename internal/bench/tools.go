@@ -24,24 +24,24 @@ type operation struct {
 	next         func(*workspace) call
 }
 
-func plain(tool, detail string, growth ratio, args string) operation {
-	return operation{tool, detail, growth, func(*workspace) call { return own(tool, "%s", args) }}
+func plain(tool string, growth ratio, args string) operation {
+	return operation{tool, "", growth, func(*workspace) call { return own(tool, "%s", args) }}
 }
 
 // Those that write come last, so that the empty workspace is empty for the reads.
 var operations = []operation{
-	plain("discover_tools", "", noTarget, "{}"),
+	plain("discover_tools", noTarget, "{}"),
 	{"search_tools", "", ranked, (*workspace).findTool},
-	plain("describe_tool", "", noTarget, `{"name":"castellan_claim_zone"}`),
-	plain("read_field", "", ranked, "{}"),
+	plain("describe_tool", noTarget, `{"name":"castellan_claim_zone"}`),
+	plain("read_field", ranked, "{}"),
 	{"read_field", " of a zone", flat, (*workspace).readZone},
 	{"wait_signal", " with no wait", noTarget, func(w *workspace) call {
 		return own("wait_signal", `{"zone":%q,"timeout_seconds":0}`, w.anyZone())
 	}},
-	plain("check_conflicts", "", noTarget, "{}"),
+	plain("check_conflicts", noTarget, "{}"),
 	{"memory_search", "", ranked, (*workspace).recall},
-	plain("topology_snapshot", "", noTarget, "{}"),
-	plain("multiplexer_status", "", noTarget, "{}"),
+	plain("topology_snapshot", noTarget, "{}"),
+	plain("multiplexer_status", noTarget, "{}"),
 	{"deposit_signal", "", flat, (*workspace).deposit},
 	{"claim_zone", "", flat, func(w *workspace) call {
 		w.prepare(own("release_zone", `{"agent":"timed"}`))
@@ -115,10 +115,10 @@ func (w *workspace) observe(op operation) lap {
 		for line := range bytes.Lines(lines) {
 			event := decode[struct {
 				Error        string
-				Microseconds time.Duration `json:"duration_us"`
+				Microseconds int `json:"duration_us"`
 			}](line)
 			if event.Error == "" {
-				times = append(times, event.Microseconds*time.Microsecond)
+				times = append(times, time.Duration(event.Microseconds)*time.Microsecond)
 			}
 		}
 		if len(times) != len(entries) {

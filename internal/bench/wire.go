@@ -26,6 +26,18 @@ func wire(b *bench) {
 	r = over(t[1], t[0])
 	row("Piped calls, over go-sdk's", rate(piped, t[0]), rate(piped, t[1]), rate(piped, t[2]), r, atLeast(b, r, 1))
 
+	if hasProc { // which other work on the machine disturbs least
+		cost := func(c *client, next func() call) lap {
+			return func() time.Duration {
+				before := c.cpu()
+				c.pipe(piped, next)
+				return (c.cpu() - before) / piped
+			}
+		}
+		t = b.race(2*time.Second, cost(ours, w.deposit), cost(gosdk, empty), cost(mcpgo, empty))
+		row("CPU of a piped call, over go-sdk's", t[0], t[1], t[2], over(t[0], t[1]), "")
+	}
+
 	t = b.race(3*time.Second, w.startLap(b.castellan, "mcp"), w.startLap(b.gosdk), w.startLap(b.mcpgo))
 	r = over(t[0], t[2])
 	row("Start to the `initialize` reply, over mcp-go's", t[0], t[1], t[2], r, atMost(b, r, 0.75))

@@ -35,7 +35,7 @@ func (l lines) next() (line []byte, err error) {
 			chunks = append(chunks, bytes.Clone(line))
 		}
 	}
-	if err == io.EOF && size > 0 { // the last line need not end
+	if errors.Is(err, io.EOF) && size > 0 { // the last line need not end
 		err = nil
 	}
 	switch {
