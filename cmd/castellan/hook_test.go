@@ -286,3 +286,19 @@ func TestHooksAloneKeepTheStoreSmall(t *testing.T) {
 	}
 	t.Error("no hook folded the log into the store")
 }
+
+func TestTwoChatsRaceForOneZone(t *testing.T) {
+	t.Parallel()
+	e := newProject(t).editor("cursor")
+	a, b := e.chat("a"), e.chat("b")
+	const tool, args = "MCP:castellan_claim_zone", `{"zones":["a.go"]}`
+	for _, c := range []chat{a, b} { // both are announced before the server hears of either
+		c.fire("preToolUse", tool, `,"tool_input":`+args)
+	}
+	first, second := call[board.Grant](e.client, "claim_zone", args), call[board.Grant](e.client, "claim_zone", args)
+	if !first.Granted || second.Granted {
+		t.Fatalf("want one winner: %+v, %+v", first, second)
+	}
+	a.expect(a.edit("a.go"), passes)
+	b.expect(b.edit("a.go"), denied, first.Agent)
+}

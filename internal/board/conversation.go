@@ -41,22 +41,18 @@ type Visit struct {
 
 // A Conversation is what a hook may learn and record. It lasts for one transaction.
 type Conversation struct {
-	b        *Board
-	t        *txn
-	row      store.Conversation
-	declared bool
-	names    []string // all that it answers to
+	b         *Board
+	t         *txn
+	row       store.Conversation
+	declared  bool
+	announced bool     // a call
+	names     []string // all that it answers to
 }
 
 // Converse records a visit, and calls f within the same transaction.
 func (b *Board) Converse(ctx context.Context, v Visit, f func(*Conversation)) error {
 	if _, err := b.shared(ctx); err != nil {
 		return err
-	}
-	if _, err := os.Stat(b.hooksMark()); err != nil {
-		if err := os.WriteFile(b.hooksMark(), nil, 0o600); err != nil {
-			return err
-		}
 	}
 	return b.do(ctx, store.Write, func(t *txn) error {
 		row, known := t.Conversation(v.Conversation)
@@ -81,12 +77,15 @@ func (b *Board) Converse(ctx context.Context, v Visit, f func(*Conversation)) er
 			c.leave()
 		}
 		t.sight(c.row.Agent, v.State, v.Evidence)
+		if c.announced {
+			return os.WriteFile(b.callsMark(), nil, 0o600)
+		}
 		return nil
 	})
 }
 
-// hooksMark is a file that tells servers to look for announced calls. Without it they spare the query.
-func (b *Board) hooksMark() string { return filepath.Join(b.ws.StoreDir, "hooked") }
+// callsMark is a file that tells servers to look for announced calls. Without it they spare the query.
+func (b *Board) callsMark() string { return filepath.Join(b.ws.StoreDir, "announced") }
 
 // Name returns the name that the conversation acts under.
 func (c *Conversation) Name() string { return c.row.Agent }
@@ -164,6 +163,7 @@ func (t *txn) holders(claim store.Claim) []store.Conversation {
 
 // Expect announces a tool call, so that the server that gets it can tell whose it is.
 func (c *Conversation) Expect(tool string, arguments jsontext.Value) {
+	c.announced = true
 	c.t.PutCall(store.Call{Conversation: c.row.ID, Tool: tool, Arguments: fingerprint(arguments)})
 }
 
@@ -202,7 +202,7 @@ func (b *Board) Caller(ctx context.Context, tool string, arguments jsontext.Valu
 	if b.ws == nil || !b.Persisted() || proc.Host() == "" {
 		return name
 	}
-	if _, err := os.Stat(b.hooksMark()); err != nil {
+	if _, err := os.Stat(b.callsMark()); err != nil {
 		return name
 	}
 	announced := false

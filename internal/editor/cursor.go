@@ -27,6 +27,12 @@ func cursorHost() Host {
 		{event: "stop", moment: turnEnded},
 		{event: "sessionEnd", moment: closed},
 	}
+	// These repeat what the generic events say, so init does not wire them, but a person may.
+	specific := []hook{
+		{event: "beforeMCPExecution", moment: beforeTool},
+		{event: "afterMCPExecution", moment: afterTool},
+		{event: "afterFileEdit", moment: afterTool},
+	}
 	read := func(p payload) event {
 		var shell struct {
 			ExitCode int    `json:"exitCode"`
@@ -37,12 +43,14 @@ func cursorHost() Host {
 		if p.Tool == "Shell" {
 			_ = decode(unquote(p.Output), &shell) // any other output has no exit code
 		}
-		e, failed := p.event(hooks), p.Event == "postToolUseFailure"
+		e, failed := p.event(slices.Concat(hooks, specific)), p.Event == "postToolUseFailure"
 		if len(p.WorkspaceRoots) > 0 {
 			e.project = cmp.Or(e.project, cursorPath(p.WorkspaceRoots[0]))
 			e.cwd = e.project
 		}
 		switch {
+		case p.Event == "afterFileEdit":
+			e.edits(toolInput{File: p.File})
 		case among(p.Tool, edits) && !failed:
 			e.edits(p.input())
 			e.routine = p.Tool == "Write" && !slices.ContainsFunc(e.files, func(file string) bool { return !ordinary(e.project, file) })

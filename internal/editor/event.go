@@ -77,6 +77,8 @@ type payload struct {
 	Input          jsontext.Value `json:"tool_input"`
 	Response       jsontext.Value `json:"tool_response"`
 	Output         jsontext.Value `json:"tool_output"`
+	Result         jsontext.Value `json:"result_json"`
+	File           string         `json:"file_path"`
 	Error          string         `json:"error"`
 	ErrorMessage   string         `json:"error_message"`
 	Interrupted    bool           `json:"is_interrupt"`
@@ -140,7 +142,7 @@ func (p payload) event(hooks []hook) event {
 		e.tool, e.args = p.Tool[at:], unquote(p.Input)
 	}
 	if e.moment == afterTool && (e.tool == claimTool || claimsForItself(p.input().Command)) {
-		e.token = grantedToken(slices.Concat(p.Response, p.Output))
+		e.token = grantedToken(slices.Concat(p.Response, p.Output, p.Result))
 	}
 	return e
 }

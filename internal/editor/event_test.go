@@ -69,6 +69,8 @@ func TestEvents(t *testing.T) {
 		{"cursor", "postToolUse", `"tool_name":"Shell","tool_output":"{\"exitCode\":1,\"stdout\":\"a.go:1: x\"}"`, event{moment: afterTool, failure: "a.go:1: x"}},
 		{"cursor", "postToolUse", `"tool_name":"Shell","tool_output":"{\"exitCode\":0,\"stdout\":\"a.go:1: x\"}"`, event{moment: afterTool}},
 		{"cursor", "postToolUseFailure", `"tool_name":"Shell","error_message":"a.go:1: x"`, event{moment: afterTool, failure: "a.go:1: x"}},
+		{"cursor", "afterFileEdit", `"file_path":"/p/a.go","edits":[]`, event{moment: afterTool, files: []string{"/p/a.go"}}},
+		{"cursor", "afterMCPExecution", `"tool_name":"castellan_claim_zone","result_json":` + granted, event{moment: afterTool, tool: claimTool, token: 71}},
 
 		{"vscode", "PreToolUse", `"tool_name":"multi_replace_string_in_file","tool_input":{"replacements":[{"filePath":"/p/a.go"},{"filePath":"/p/a.go"},{"filePath":"/p/b.go"}]}`, event{moment: beforeTool, files: []string{"/p/a.go", "/p/b.go"}}},
 		{"vscode", "PreToolUse", `"tool_name":"editFiles","tool_input":{"files":["a.go"]}`, event{moment: beforeTool, files: []string{"/p/a.go"}}},
