@@ -33,6 +33,9 @@ func bounds(b *bench) {
 			g.readings = append(g.readings, g.read())
 		}
 	}
+	if b.scale < 1 {
+		say("With fewer than a million deposits, the traces and the history may not have reached their caps.")
+	}
 	say("%d deposits over %d zones, by a client attached to a live run. Each size is the largest of %d readings.", steps*step, len(w.zones), steps/2)
 	table("Size of", "First half", "Second half", "Growth", "Target")
 	for _, g := range gauges {

@@ -4,11 +4,12 @@
 //	go run -C internal/bench . [flags] [section...]
 //
 // Whatever is compared takes turns within one run, so trust ratios more than times.
-// It exits 1 if a section could not be measured; a missed target is only reported.
+// It exits 1 if something could not be measured; a missed target is only reported.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -81,15 +82,13 @@ func (b *bench) run(chosen []section) {
 	fmt.Printf("# Benchmark\n\n%s/%s, %d cores, %s; `-seed %d -size %v -time %v`. Times are medians unless marked.\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.seed, b.scale, b.pace)
 
-	var failed []string
 	for _, s := range chosen {
 		fmt.Printf("\n## %s\n", s.title)
 		began := time.Now()
 		var cancel context.CancelFunc
 		b.ctx, cancel = context.WithTimeout(ctx, time.Duration(max(b.scale, b.pace, 1)*float64(15*time.Minute)))
-		if err := try(func() { s.run(b) }); err != nil {
-			say("The section failed:\n\n```\n%v\n```", err)
-			failed = append(failed, s.name)
+		if !b.survives(s.name, func() { s.run(b) }) {
+			say("The section failed.")
 		}
 		cancel() // which ends the section's processes
 		b.children.Wait()
@@ -97,13 +96,20 @@ func (b *bench) run(chosen []section) {
 		progress("%s took %v", s.name, time.Since(began).Round(time.Second))
 	}
 	say("Targets met: %d of %d.", b.met, b.met+b.missed)
-	if failed != nil {
-		fail("these sections failed: %v", failed)
-	}
+	check(errors.Join(b.failures...))
 }
 
-// A failure spoils its section's figures, and nothing can be done but to say so.
-// So check unwinds the section, and try turns that back into an error.
+// survives runs f, and keeps its failure for the end of the run.
+func (b *bench) survives(name string, f func()) bool {
+	err := try(f)
+	if err != nil {
+		b.failures = append(b.failures, fmt.Errorf("%s: %w", name, err))
+	}
+	return err == nil
+}
+
+// A failure spoils a figure, and nothing can be done but to say so.
+// So check unwinds the measurement, and try turns that back into an error.
 type failure struct{ error }
 
 func check(err error) {

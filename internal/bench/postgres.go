@@ -11,7 +11,7 @@ import (
 func postgres(b *bench) {
 	url := os.Getenv("CASTELLAN_TEST_POSTGRES")
 	if url == "" {
-		say("Skipped: it needs the URL of a scratch database in `CASTELLAN_TEST_POSTGRES`.")
+		say("Skipped: it needs a scratch database, as from `eval \"$(.ci/postgres)\"`.")
 		return
 	}
 	remote, local := b.newWorkspace(size{}, "CASTELLAN_STORE="+url), b.newWorkspace(size{})

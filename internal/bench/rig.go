@@ -25,6 +25,7 @@ type bench struct {
 
 	shared      map[size]*workspace // filled once, for all sections
 	met, missed int
+	failures    []error
 }
 
 func (b *bench) build() {

@@ -64,7 +64,7 @@ var operations = []operation{
 }
 
 func (w *workspace) proposal() call {
-	return own("propose_mutation", `{"kind":"set_threshold","target":"ring","value":"%f"}`, 1+w.Float64())
+	return own("propose_mutation", `{"kind":"set_threshold","target":"fix","value":"%f"}`, 1+w.Float64())
 }
 
 // A way is how calls come in. Its open returns what makes an operation's lap, and the processes to stop afterwards.
@@ -167,7 +167,11 @@ func (b *bench) threeSizes(title string) []*workspace {
 }
 
 func (b *bench) growth(name string, limit ratio, workspaces []*workspace, makeLap func(*workspace) lap) {
-	t := b.race(400*time.Millisecond, each(workspaces, makeLap)...)
+	var t []time.Duration
+	if !b.survives(name, func() { t = b.race(300*time.Millisecond, each(workspaces, makeLap)...) }) {
+		row(name, "failed", "", "", "", "")
+		return
+	}
 	growth, target := over(t[2], t[1]), ""
 	if limit != noTarget {
 		target = atMost(b, growth, limit)

@@ -11,7 +11,7 @@ func wire(b *bench) {
 	say("Every server gets the same arguments. Castellan has one policy rule to check.")
 	table("Figure", "Castellan", "go-sdk", "mcp-go", "Ratio", "Target")
 
-	t := b.race(4*time.Second,
+	t := b.race(3*time.Second,
 		func() time.Duration { return ours.time(w.deposit()) },
 		func() time.Duration { return gosdk.time(empty()) },
 		func() time.Duration { return mcpgo.time(empty()) })
@@ -19,7 +19,7 @@ func wire(b *bench) {
 	row("Round trip, over the faster peer's", t[0], t[1], t[2], r, atMost(b, r, 1))
 
 	const piped = 5000
-	t = b.race(4*time.Second,
+	t = b.race(3*time.Second,
 		func() time.Duration { return ours.pipe(piped, w.deposit) },
 		func() time.Duration { return gosdk.pipe(piped, empty) },
 		func() time.Duration { return mcpgo.pipe(piped, empty) })

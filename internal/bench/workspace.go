@@ -31,11 +31,17 @@ type workspace struct {
 	aide       *client // makes the calls that prepare a timed one
 }
 
-// The only worker watches a signal that only the wake section deposits.
+// Only the wake section deposits ring. Fix gives a run, and a mutation's preview, a busy signal to weigh, but never wakes.
 const settings = `[[worker]]
 name = "ring"
 command = ["sh", "-c", "echo >../bell"]
 signal = "ring"
+
+[[worker]]
+name = "fix"
+command = ["true"]
+signal = "failure"
+threshold = 1e6
 `
 
 // sharedWorkspace returns the workspace of a size that is slow to fill.
