@@ -42,7 +42,7 @@ type Config struct {
 
 	// Tools is the run's registry, on a board that has not been used yet.
 	Tools *registry.Registry
-	// Progress is told of each event as it happens.
+	// Progress is told of each event as it happens, from any goroutine.
 	Progress func(Event)
 }
 

@@ -99,4 +99,3 @@ func (e *Engine) planGoal() field.Plan {
 	}
 	return field.Plan{Wakes: []field.Wake{w}}
 }
-

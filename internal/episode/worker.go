@@ -76,6 +76,7 @@ func (e *Engine) work(ctx context.Context, s *shift) (r report) {
 			if err == nil {
 				r.pane = w.Pane
 				_ = e.board.Seat(ctx, s.wake.Agent, w.Pane) // the loop reports a store that fails
+				e.Progress(Event{At: time.Now(), Kind: "pane", Text: fmt.Sprintf("wake %d is in pane %s", s.wake.N, w.Pane)})
 			}
 			return w, err
 		}
