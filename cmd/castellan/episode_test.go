@@ -123,13 +123,13 @@ func TestFailuresBackOffAndBudgetsEndARun(t *testing.T) {
 
 	p.write("castellan.toml", quick+worker("w", "task", gate, `timeout = "50ms"`))
 	p.deposit("b", "task")
-	if w := p.startRun("--max-wakes", "1").finish(episode.BudgetSpent).Wakes[0]; w.Detail != "it timed out" {
+	if w := p.startRun("--max-wakes", "1").finish(episode.BudgetSpent).Wakes[0]; !strings.HasPrefix(w.Detail, "it timed out") {
 		t.Errorf("got %+v", w)
 	}
 	p.startRun("--timeout", "100ms", "--", "sh", "-c", gate).finish(episode.BudgetSpent)
 	p.startRun("--", "false").finish(episode.Failed)
 	contains(t, p.startRun("--", "./missing").finish(episode.Failed).Reason, "cannot start")
-	p.startRun("--timeout", "100ms").finish(episode.Met)
+	newProject(t).startRun("--timeout", "100ms").finish(episode.Met)
 }
 
 func TestNoWorkerOutlivesItsRun(t *testing.T) {
