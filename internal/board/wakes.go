@@ -99,6 +99,7 @@ type Shift struct {
 	Cell     Cell
 	Causes   []field.Deposit
 	Handoffs []Handoff
+	CutOff   <-chan struct{} // closes if the claim is lost with the connection to the store
 }
 
 // Begin claims a wake's zone in its agent's name, for as long as this process lives.
@@ -119,7 +120,7 @@ func (b *Board) Begin(ctx context.Context, w field.Wake, agent, reason string) (
 			return nil
 		}
 		g := t.claimCell(c, cell)
-		s = Shift{Token: g.Token, Cell: *g.Cell, Causes: t.DepositsInto(cell, causes), Handoffs: g.Handoffs}
+		s = Shift{Token: g.Token, Cell: *g.Cell, Causes: t.DepositsInto(cell, causes), Handoffs: g.Handoffs, CutOff: db.Lost(c.Holder)}
 		t.PutAgent(store.Agent{Name: agent, Checkout: t.checkout, Holder: c.Holder, State: Working, Evidence: reason, At: t.Now})
 		return nil
 	})
@@ -139,7 +140,7 @@ func (b *Board) Nearby(ctx context.Context, zone string) ([]Cell, error) {
 func (b *Board) Seat(ctx context.Context, agent, pane string) error {
 	return b.do(ctx, store.Write, func(t *txn) error {
 		if a, ok := t.Agent(agent); ok {
-			a.Pane = pane
+			a.Pane = t.machine.mark(pane)
 			t.PutAgent(a)
 		}
 		return nil

@@ -71,6 +71,13 @@ func (e *Engine) wake(ctx, work context.Context, w field.Wake) (err error) {
 	e.shifts[s.Token] = s
 	e.situation.Running[w.Node.Name]++
 	work, s.stop = context.WithCancelCause(work)
+	go func() { // no tick can see this loss while the store is away, though other runs may
+		select {
+		case <-s.CutOff:
+			s.stop(errClaimLost)
+		case <-work.Done():
+		}
+	}()
 	go func() {
 		s.report = e.work(work, s)
 		s.stop(nil)

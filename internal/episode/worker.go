@@ -118,13 +118,14 @@ func (e *Engine) command(s *shift, b Brief) (cmd *exec.Cmd, scratch string, err 
 	cmd = exec.Command(l.argv[0], l.argv[1:]...)
 	cmd.Dir, cmd.Stdin = e.ws.Checkout, bytes.NewReader(append(stdin, '\n'))
 	cmd.Env = append(e.environment("CASTELLAN_ZONE="+b.Zone, "CASTELLAN_SIGNAL="+b.Signal, "CASTELLAN_AGENT="+b.Agent,
-		"CASTELLAN_GOAL="+e.Goal, "CASTELLAN_GOAL_ID="+e.ID, "CASTELLAN_ROOT="+e.ws.Checkout), l.env...)
+		"CASTELLAN_GOAL="+e.Goal, "CASTELLAN_ROOT="+e.ws.Checkout), l.env...)
 	return cmd, l.scratch, nil
 }
 
 // environment returns that of a worker or a check, which runs at the top of the checkout.
+// The goal's id is how a castellan that either of them starts finds the run's store.
 func (e *Engine) environment(more ...string) []string {
-	return append((&exec.Cmd{Dir: e.ws.Checkout}).Environ(), more...)
+	return append((&exec.Cmd{Dir: e.ws.Checkout}).Environ(), append(more, "CASTELLAN_GOAL_ID="+e.ID)...)
 }
 
 // A process is a worker or a check, with all that it starts.

@@ -4,10 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"time"
 
@@ -24,13 +22,13 @@ type postgres struct {
 	open   context.Context
 	shut   context.CancelFunc
 
-	turn     chan struct{}   // held from begin to rollback
-	link     *link           // nil until needed, and after an error
-	ctx      context.Context // of the open transaction
-	failure  error           // the last to connect
-	failedAt time.Time
-	writer   int64 // names this process's row of receipts
-	commits  int64
+	turn        chan struct{}   // held from begin to rollback
+	link        *link           // nil until needed, and after an error
+	ctx         context.Context // of the open transaction
+	failure     error           // is also the answer to all who ask for the turn before failedUntil
+	failedUntil time.Time
+	writer      int64 // names this process's row of receipts
+	commits     int64
 
 	lines
 }
@@ -73,7 +71,7 @@ func (p *postgres) lockKey(holder string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]))
 }
 
-// take waits for the turn. Those who queued behind a failure to connect share it, and do not each wait as long.
+// take waits for the turn.
 func (p *postgres) take(ctx context.Context) (err error) {
 	asked := time.Now()
 	select {
@@ -83,7 +81,7 @@ func (p *postgres) take(ctx context.Context) (err error) {
 	}
 	if p.ctx = ctx; p.open.Err() != nil {
 		err = errClosed
-	} else if p.failedAt.After(asked) {
+	} else if asked.Before(p.failedUntil) {
 		err = p.failure
 	}
 	if err != nil {
@@ -99,10 +97,7 @@ func (p *postgres) start(ask func(*link)) error {
 	if !idle {
 		conn, err := p.connect(p.ctx)
 		if err != nil {
-			if p.ctx.Err() == nil {
-				p.failure, p.failedAt = err, time.Now()
-			}
-			return err
+			return p.drop(err)
 		}
 		p.link = newLink(conn)
 		p.link.tell(sessionSettings)
@@ -113,14 +108,18 @@ func (p *postgres) start(ask func(*link)) error {
 	}
 	ask(p.link)
 	err := p.drop(p.link.flush(p.ctx))
-	if err != nil && idle && isOutage(err) && !errors.Is(err, os.ErrDeadlineExceeded) && p.ctx.Err() == nil {
+	if err != nil && idle && isOutage(err) && !timedOut(err) && p.ctx.Err() == nil {
 		return p.start(ask)
 	}
 	return err
 }
 
-// drop gives up the connection after an error.
+// drop gives up the connection after an error. A time-out also stands for the calls
+// that have queued behind it or come straight after, so that each does not wait as long.
 func (p *postgres) drop(err error) error {
+	if timedOut(err) && p.ctx.Err() == nil {
+		p.failure, p.failedUntil = err, time.Now().Add(retryEvery)
+	}
 	if err != nil && p.link != nil {
 		p.link.cut()
 		p.link = nil

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -28,10 +29,9 @@ type lines struct {
 	changed *ipc.Pulse
 	running sync.WaitGroup
 
-	mu        sync.Mutex
+	mu        sync.Mutex // held while a line is first dialled
 	listening bool
-	holder    string
-	cutHolder context.CancelFunc
+	holding   atomic.Pointer[holding] // the latest
 
 	watchMu sync.Mutex
 	watched map[string]chan struct{} // closed when that holder is dead
@@ -107,36 +107,46 @@ func (p *postgres) sleep(d time.Duration) bool {
 	}
 }
 
+// A holding is one life of this process as a holder.
+type holding struct {
+	name string
+	life context.Context
+	end  context.CancelFunc
+}
+
 func (p *postgres) hold(ctx context.Context) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.holder != "" {
+	if h := p.holding.Load(); h != nil && h.life.Err() == nil {
 		// The server is asked, since a claim under a name that has just died would bind nobody.
-		dead, err := p.dead(ctx, p.holder)
+		dead, err := p.dead(ctx, h.name)
 		if err != nil || len(dead) == 0 {
-			return p.holder, err
+			return h.name, err
 		}
-		p.cutHolder()
-		p.holder = ""
+		h.end()
 	}
-	holder := rand.Text()
-	conn, err := p.dial(ctx, fmt.Sprintf("SELECT pg_advisory_lock(%d)", p.lockKey(holder)))
+	h := &holding{name: rand.Text()}
+	conn, err := p.dial(ctx, fmt.Sprintf("SELECT pg_advisory_lock(%d)", p.lockKey(h.name)))
 	if err != nil {
 		return "", err
 	}
-	held, cut := context.WithCancel(p.open)
-	p.holder, p.cutHolder = holder, cut
+	h.life, h.end = context.WithCancel(p.open)
+	p.holding.Store(h)
 	p.running.Go(func() {
-		keep(held, conn, "SELECT pg_advisory_unlock_all(); NOTIFY "+p.schema)
-		p.mu.Lock()
-		if p.holder == holder {
-			p.holder = ""
-		}
-		p.mu.Unlock()
-		cut()
+		keep(h.life, conn, "SELECT pg_advisory_unlock_all(); NOTIFY "+p.schema)
+		h.end()
 		p.changed.Fire()
 	})
-	return holder, nil
+	return h.name, nil
+}
+
+func (p *postgres) lost(holder string) <-chan struct{} {
+	if h := p.holding.Load(); h != nil && h.name == holder {
+		return h.life.Done()
+	}
+	already := make(chan struct{})
+	close(already)
+	return already
 }
 
 // selectDead shares the holder's lock if it can, so those who ask do not take each other for the holder.

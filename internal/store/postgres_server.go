@@ -139,6 +139,10 @@ func isOutage(err error) bool {
 	return strings.HasPrefix(code, classConnection) || strings.HasPrefix(code, classShutdown) || code == idleTooLong
 }
 
+func timedOut(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
+}
+
 func (p *postgres) explain(err error) *fault.Error {
 	// A failed connection lists every attempt, with and without TLS, and one cause is enough.
 	cause := err

@@ -74,6 +74,7 @@ func TestServiceResumes(t *testing.T) {
 	network.Judge(nil)
 	s.fires(changed)
 	again := s.hold(db)
+	s.fires(db.Lost(holder))
 	s.do(db, Read, func(tx *Tx) { s.equal([]any{tx.Seq, tx.Alive(holder), tx.Alive(again)}, []any{int64(1), false, true}) })
 
 	network.CutAll() // an outage between two calls fails neither
@@ -84,15 +85,13 @@ func TestServiceResumes(t *testing.T) {
 func TestASilentNetwork(t *testing.T) {
 	s, network, db := across(t)
 	other, holder := s.open(), s.hold(db)
-	changed, err := db.Changed(s.Context())
-	s.must(err)
 	s.unavailable(db.Do(s.Context(), Write, func(tx *Tx) error {
 		network.Judge(func(bool, []byte) storetest.Fate { return storetest.Lose })
 		s.must(other.Do(s.Context(), Write, deposit)) // once the server has ended this transaction
 		tx.Signals()
 		return nil
 	}), "Nothing was stored")
-	s.fires(changed)
+	s.fires(db.Lost(holder))
 	s.do(other, Read, func(tx *Tx) { s.equal(tx.Alive(holder), true) })
 	network.Judge(nil)
 }

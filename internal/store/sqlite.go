@@ -243,6 +243,8 @@ func (s *sqlite) hold(context.Context) (string, error) {
 	return holder, nil
 }
 
+func (s *sqlite) lost(string) <-chan struct{} { return nil }
+
 func (s *sqlite) alive(holder string) (bool, error) {
 	return s.dir == "" || s.beacon(holder).Lit(), nil
 }

@@ -39,6 +39,8 @@ type backend interface {
 	listen(ctx context.Context, changed *ipc.Pulse) error
 	// hold returns a name that is alive for as long as this process is.
 	hold(ctx context.Context) (string, error)
+	// lost returns a channel that closes when this process knows that a name from hold has died.
+	lost(holder string) <-chan struct{}
 	// await returns when the holder is no longer alive.
 	await(holder string) error
 	// explain turns an error of the database into a failure with a remedy.
@@ -150,6 +152,10 @@ func (db *DB) Hold(ctx context.Context) (string, error) {
 	holder, err := db.backend.hold(ctx)
 	return holder, db.fail(err)
 }
+
+// Lost returns a channel that closes when this process is cut off, and so loses a name
+// that Hold gave it. It needs no answer from the store, which others may still reach.
+func (db *DB) Lost(holder string) <-chan struct{} { return db.backend.lost(holder) }
 
 // Await makes the death of a holder count as a change.
 func (db *DB) Await(holder string) {
