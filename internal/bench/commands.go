@@ -1,23 +1,31 @@
 package main
 
 import (
+	"path/filepath"
 	"strings"
 	"time"
 )
 
-// commandLines are the commands that can be repeated. In them, ZONE is any zone and WORD any word.
+// commandLines are the commands that can be repeated. In them, ZONE is any zone, QUERY a few words, and NEW a fresh name.
 var commandLines = []string{
-	"version", "tools", "tools WORD WORD", "field", "field ZONE", "claims", "agents", "conflicts", "release --force new/WORD",
-	"memory", "memory search WORD WORD", "memory export", "trace", "watch", "topology", "mutations",
-	"run --goal nothing --plugin shell --mcp -- true", "episodes", "mcp status", "mcp list", "repl", "init claude --dry-run", "doctor",
+	"version", "completion bash", "tools", "tools QUERY", "field", "field ZONE", "claims", "agents", "conflicts", "release --force NEW",
+	"memory", "memory search QUERY", "memory show known", "memory history known", "memory export", "memory import ../home/known.jsonl",
+	"trace", "watch", "topology", "mutations", "run --goal nothing --id quick --plugin shell --mcp -- true", "episodes", "episodes show quick",
+	"mcp status", "mcp list", "repl", "init claude --dry-run", "doctor", "store copy --to ../NEW",
 }
 
 func commands(b *bench) {
 	workspaces := b.threeSizes("The whole process of")
+	workspaces[0].prepare(own("memory_write", `{"key":"known","text":"A note that every workspace has."}`))
+	known, _ := workspaces[0].exec("", b.castellan, "memory", "export")
+	for _, w := range workspaces {
+		writeFile(filepath.Join(w.home, "known.jsonl"), string(known))
+		w.exec("", b.castellan, "memory", "import", "../home/known.jsonl")
+	}
 	for _, line := range commandLines {
 		b.growth("`castellan "+line+"`", noTarget, workspaces, func(w *workspace) lap {
 			return func() time.Duration {
-				args := each(strings.Fields(line), strings.NewReplacer("ZONE", w.anyZone(), "WORD", w.words(1)).Replace)
+				args := each(strings.Fields(line), strings.NewReplacer("ZONE", w.anyZone(), "QUERY", w.query(), "NEW", w.unique()).Replace)
 				_, took := w.exec("", b.castellan, args...)
 				return took
 			}

@@ -16,6 +16,13 @@ func gateway(b *bench) {
 	bound(b, "The `tools/list` reply", byteCount(len(through.ask("tools/list", "{}"))), 9000)
 	bound(b, "Search", b.race(2*time.Second, func() time.Duration { return through.time(w.findTool()) })[0], time.Millisecond)
 	bound(b, "The longest of 100 default search results", through.longest(w.findTool), 2000)
+	for _, k := range []call{
+		own("call_tool", `{"name":%q}`, external.tool),
+		{"ListMcpResources", `{"server":"s0"}`},
+		{"ReadMcpResource", `{"server":"s0","uri":"bench:word"}`},
+	} {
+		row("`"+k.tool+"`", b.race(300*time.Millisecond, func() time.Duration { return through.time(k) })[0], "")
+	}
 }
 
 // longest returns the size of the longest of 100 results.

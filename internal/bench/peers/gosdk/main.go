@@ -1,5 +1,5 @@
 // Gosdk is an MCP server on the official SDK, with tools that do nothing.
-// It has one named empty, and any that are in the JSON file that its argument names.
+// It has one named empty. Given a JSON file of tools, it has those too, and a resource.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 )
 
 func main() {
+	s := mcp.NewServer(&mcp.Implementation{Name: "gosdk"}, nil)
 	var tools []*mcp.Tool
 	if len(os.Args) > 1 {
 		data, err := os.ReadFile(os.Args[1])
@@ -21,8 +22,10 @@ func main() {
 		if err != nil {
 			log.Fatal(err)
 		}
+		s.AddResource(&mcp.Resource{Name: "word", URI: "bench:word"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: "word"}}}, nil
+		})
 	}
-	s := mcp.NewServer(&mcp.Implementation{Name: "gosdk"}, nil)
 	for _, tool := range append(tools, &mcp.Tool{Name: "empty", InputSchema: json.RawMessage(`{"type":"object"}`)}) {
 		// This form of handler is the SDK's fastest: it neither decodes nor validates.
 		s.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
