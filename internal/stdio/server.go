@@ -46,6 +46,8 @@ type server struct {
 	roots    roots
 	gathered []request // calls that will share a transaction
 
+	jobs      chan func()
+	idle      atomic.Bool // whether a goroutine waits for jobs
 	flights   sync.WaitGroup
 	inFlight  sync.Map        // the raw id of each call that has left the line, to its cancel
 	listeners sync.Map        // the raw id of each subscription to changes of the tools
@@ -84,7 +86,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, config Config) erro
 	defer stop(nil)
 	input, endInput := context.WithCancel(ctx)
 	defer endInput()
-	s := &server{Config: config, ctx: ctx, input: input, stream: newStream(in, out)}
+	s := &server{Config: config, ctx: ctx, input: input, jobs: make(chan func()), stream: newStream(in, out)}
 	s.stream.failed = func(err error) { stop(outputError{err}) }
 	s.stream.settle = func() { s.locked(s.settle) }
 	s.stream.finish = func() {
@@ -214,7 +216,9 @@ func (s *server) leave(req request, work func(ctx context.Context, yield func())
 	s.inFlight.Store(req.ID.Str, &cancel)
 	yielded := make(chan struct{})
 	yield := sync.OnceFunc(func() { close(yielded) })
-	s.flights.Go(func() {
+	s.flights.Add(1)
+	s.hand(func() {
+		defer s.flights.Done()
 		defer yield()
 		defer cancel(nil)
 		defer s.inFlight.CompareAndDelete(req.ID.Str, &cancel)
@@ -226,6 +230,25 @@ func (s *server) leave(req request, work func(ctx context.Context, yield func())
 		}
 	})
 	<-yielded
+}
+
+// hand gives a job to the goroutine that is idle, if one is: a new one would first have to grow its stack.
+func (s *server) hand(job func()) {
+	select {
+	case s.jobs <- job:
+		return
+	default:
+	}
+	go func() {
+		for job(); s.idle.CompareAndSwap(false, true); job() {
+			select {
+			case job = <-s.jobs:
+				s.idle.Store(false)
+			case <-s.ctx.Done():
+				return
+			}
+		}
+	}()
 }
 
 // rescue turns a panic into an error for the requests that it cut short.

@@ -49,7 +49,8 @@ type child struct {
 	stderr []byte
 }
 
-func start(l config.Launch) (*child, error) {
+// start runs the server. Messages that intercept takes never reach the SDK.
+func start(l config.Launch, intercept func(jsonrpc.Message) bool) (*child, error) {
 	c := &child{
 		launch: l, writing: make(chan struct{}, 1), messages: make(chan jsonrpc.Message),
 		stopped: make(chan struct{}), broken: make(chan struct{}),
@@ -80,7 +81,7 @@ func start(l config.Launch) (*child, error) {
 		return nil, errors.New(l.Mask(err.Error()))
 	}
 	c.stdin = stdin
-	go c.read(stdout)
+	go c.read(stdout, intercept)
 	go func() {
 		// A daemon that left the process group could hold the pipe open for ever.
 		<-c.process.Done()
@@ -102,7 +103,7 @@ func program(l config.Launch) string {
 }
 
 // read passes on the lines that are messages. Servers also print logs there.
-func (c *child) read(stdout *os.File) {
+func (c *child) read(stdout *os.File, intercept func(jsonrpc.Message) bool) {
 	defer stdout.Close()
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(make([]byte, 64<<10), MaxMessage)
@@ -119,6 +120,9 @@ func (c *child) read(stdout *os.File) {
 		}
 		if _, isRequest := msg.(*jsonrpc.Request); isRequest && len(bytes.Trim(line[:start], " \t\uFEFF")) > 0 {
 			continue // a log of what the server received
+		}
+		if intercept(msg) {
+			continue
 		}
 		select {
 		case c.messages <- msg:
@@ -143,6 +147,36 @@ func splitLines() bufio.SplitFunc {
 		searched = 0
 		return bufio.ScanLines(data, atEOF)
 	}
+}
+
+// send writes a line. It returns when ctx ends, even if the child has stopped reading, and a line once begun is finished.
+func (c *child) send(ctx context.Context, line []byte) error {
+	select {
+	case c.writing <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = c.stdin.SetWriteDeadline(time.Now()) // where pipes have no deadlines, the write just goes on
+		close(interrupted)
+	})
+	n, err := c.stdin.Write(line)
+	if !stop() {
+		go func() {
+			<-interrupted
+			if _ = c.stdin.SetWriteDeadline(time.Time{}); n > 0 {
+				_, _ = c.stdin.Write(line[n:]) // the next line meets any failure
+			}
+			<-c.writing
+		}()
+		return ctx.Err()
+	}
+	if <-c.writing; err != nil {
+		c.breaks.Do(func() { close(c.broken) })
+		return ErrNotSent
+	}
+	return nil
 }
 
 // Write keeps the end of the child's stderr.
@@ -232,32 +266,12 @@ func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 	return nil, io.EOF
 }
 
-// Write returns when ctx ends, even if the child has stopped reading. A line once begun is finished.
 func (p *pipe) Write(ctx context.Context, msg jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(msg)
+	data, err := jsonrpc.EncodeMessage(msg)
 	if err != nil {
 		return err
 	}
-	c, written := p.child, make(chan error, 1)
-	select {
-	case c.writing <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	go func() {
-		_, err := c.stdin.Write(append(line, '\n'))
-		if err != nil {
-			c.breaks.Do(func() { close(c.broken) })
-		}
-		<-c.writing
-		written <- err
-	}()
-	select {
-	case err := <-written:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return p.child.send(ctx, append(data, '\n'))
 }
 
 func (p *pipe) Close() error      { p.close(); return nil }

@@ -1,9 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // MaxItems is the length of the longest list that a server may give.
@@ -35,40 +32,83 @@ type Progress struct {
 	Message  string         `json:"message,omitzero"`
 }
 
-// Call runs a tool and returns its result as sent. progress, which may be nil,
-// is never called after Call returns. sent, likewise, is told when the request has left.
-func (s *Session) Call(ctx context.Context, tool string, arguments jsontext.Value, progress func(Progress), sent func()) (jsontext.Value, error) {
-	params := &mcp.CallToolParams{Name: tool, Arguments: stdjson.RawMessage(arguments)}
-	ex := &exchange{progress: progress, onSent: sent}
-	if progress != nil {
-		token := "p" + strconv.FormatInt(s.tokens.Add(1), 10)
-		params.SetProgressToken(token)
-		s.watchers.Store(token, ex)
-		defer s.watchers.Delete(token)
-	}
-	return s.exchange(ctx, ex, func(ctx context.Context) error {
-		_, err := s.sdk.CallTool(ctx, params)
-		return err
-	})
-}
-
+// params has the members of every request's.
 type params struct {
-	mcp.ParamsBase
-	Cursor *string `json:"cursor,omitempty"`
-	URI    string  `json:"uri,omitempty"`
+	Name      string         `json:"name,omitzero"`
+	Arguments jsontext.Value `json:"arguments,omitzero"`
+	URI       string         `json:"uri,omitzero"`
+	Cursor    *string        `json:"cursor,omitzero"`
+	State     string         `json:"requestState,omitzero"`
+	Meta      struct {
+		Token string         `json:"progressToken,omitzero"`
+		Rest  jsontext.Value `json:",embed"`
+	} `json:"_meta,omitzero"`
 }
 
-// request bypasses the SDK's typed methods, whose caches would answer with no bytes to tap.
-func (s *Session) request(ctx context.Context, method string, p params) (jsontext.Value, error) {
-	return s.exchange(ctx, &exchange{}, func(ctx context.Context) error {
-		_, err := mcp.CallCustomMethod[*params, mcp.Result](ctx, s.sdk, method, &p)
-		return err
-	})
+// Call runs a tool and returns its result as sent. progress is never called
+// after Call returns. sent, which may be nil, is called once the request has left.
+func (s *Session) Call(ctx context.Context, tool string, arguments jsontext.Value, progress func(Progress), sent func()) (jsontext.Value, error) {
+	p := params{Name: tool, Arguments: arguments}
+	s.watching.Lock()
+	s.tokens++
+	p.Meta.Token = "p" + strconv.Itoa(s.tokens)
+	s.watchers[p.Meta.Token] = progress
+	s.watching.Unlock()
+	defer func() {
+		s.watching.Lock()
+		defer s.watching.Unlock()
+		delete(s.watchers, p.Meta.Token)
+	}()
+	return s.request(ctx, "tools/call", p, sent)
+}
+
+// notice acts on a server's notification at once, so that it never arrives after
+// a later reply. It reports whether msg was one that it knows.
+func (s *Session) notice(msg jsonrpc.Message) bool {
+	switch n, _ := msg.(*jsonrpc.Request); {
+	case n == nil:
+		return false
+	case n.Method == "notifications/tools/list_changed":
+		s.options.ToolsChanged()
+		return true
+	case n.Method == "notifications/progress":
+		var p struct {
+			Token string `json:"progressToken"`
+			Progress
+		}
+		s.watching.Lock()
+		defer s.watching.Unlock()
+		if json.Unmarshal(n.Params, &p, Lenient()) == nil && p.Progress.Progress.Kind() == '0' && s.watchers[p.Token] != nil {
+			s.watchers[p.Token](p.Progress)
+		}
+		return true
+	}
+	return false
+}
+
+func (s *Session) request(ctx context.Context, method string, p params, sent func()) (result jsontext.Value, err error) {
+	if sent == nil {
+		sent = func() {}
+	}
+	if s.stream.write != nil {
+		result, err = s.overStream(ctx, method, p, sent)
+	} else {
+		result, err = s.overHTTP(ctx, method, p, sent)
+	}
+	switch refusal, refused := err.(*jsonrpc.Error); { //nolint:errorlint // the SDK wraps errors of its own that are of this type
+	case err == nil:
+		return result, nil
+	case refused:
+		return nil, &Refusal{refusal.Code, s.options.Launch.Mask(refusal.Message)}
+	case ctx.Err() != nil:
+		return nil, s.explain(context.Cause(ctx))
+	}
+	return nil, s.explain(err)
 }
 
 // Read returns the result of reading a resource.
 func (s *Session) Read(ctx context.Context, uri string) (jsontext.Value, error) {
-	return s.request(ctx, "resources/read", params{URI: uri})
+	return s.request(ctx, "resources/read", params{URI: uri}, nil)
 }
 
 // List gathers one member of every page of a list. A server without the method has an empty list.
@@ -76,7 +116,7 @@ func (s *Session) List(ctx context.Context, method, member string) (items []json
 	var cursor *string
 	seen, size := map[string]bool{}, 0
 	for {
-		raw, err := s.request(ctx, method, params{Cursor: cursor})
+		raw, err := s.request(ctx, method, params{Cursor: cursor}, nil)
 		if r, ok := errors.AsType[*Refusal](err); ok && cursor == nil && r.Code == jsonrpc.CodeMethodNotFound {
 			return nil, nil
 		} else if err != nil {
@@ -106,28 +146,4 @@ func (s *Session) List(ctx context.Context, method, member string) (items []json
 func (s *Session) HasResources() bool {
 	c := s.sdk.InitializeResult().Capabilities
 	return c != nil && c.Resources != nil
-}
-
-// exchange makes one request through the SDK, and returns what the tap saw of its reply.
-func (s *Session) exchange(ctx context.Context, ex *exchange, send func(context.Context) error) (jsontext.Value, error) {
-	ex.writes = make(chan struct{}, 2)
-	err := cmp.Or(send(context.WithValue(ctx, exchangeKey{}, ex)), errors.New("its reply came on the wrong stream"))
-	reply, sent := ex.finish()
-	if wire, ok := errors.AsType[*jsonrpc.Error](err); ok && wire.Code == mcp.CodeHeaderMismatch {
-		reply = &jsonrpc.Response{Error: wire} // the last reply was to a listing that the SDK made on its own
-	}
-	switch {
-	case reply != nil && reply.Error == nil:
-		return jsontext.Value(reply.Result), nil // even if the SDK could not decode it
-	case ctx.Err() != nil:
-		ex.awaitCancellation()
-		return nil, s.explain(context.Cause(ctx))
-	case !sent:
-		return nil, &explained{s.explain(err).Error(), ErrNotSent}
-	case reply != nil:
-		if wire, ok := errors.AsType[*jsonrpc.Error](reply.Error); ok {
-			return nil, &Refusal{wire.Code, s.options.Launch.Mask(wire.Message)}
-		}
-	}
-	return nil, s.explain(err)
 }

@@ -1,8 +1,8 @@
 // Package client holds one connection to another MCP server.
 //
 // The official SDK speaks the protocol. Its result types round large integers,
-// drop unknown members and refuse unknown content, so the transports here also
-// hand each message's own bytes to the request that waits for them.
+// drop unknown members and refuse unknown content, so each request here gets its
+// reply's own bytes from the transport.
 package client
 
 import (
@@ -10,11 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"castellan/internal/gateway/config"
@@ -25,14 +25,16 @@ const (
 	MaxMessage = 64 << 20
 	// probePatience is how long a silent server is taken for a modern one that is still starting.
 	probePatience = time.Second
+	// cancelPatience is how long a cancelled request waits for the server to be told.
+	cancelPatience = 100 * time.Millisecond
 	// lastLegacy is the newest revision that opens with initialize.
 	lastLegacy = "2025-11-25"
 )
 
 // Lenient reads and writes JSON as servers really send it, such as text cut inside a surrogate pair.
-func Lenient() json.Options {
+var Lenient = sync.OnceValue(func() json.Options {
 	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
+})
 
 // Options says how to connect.
 type Options struct {
@@ -49,13 +51,17 @@ type Session struct {
 	child   *child // nil over HTTP
 	done    chan struct{}
 
-	tokens   atomic.Int64
-	watchers sync.Map // progress token to *exchange
+	stream stream // unused over Streamable HTTP
+
+	watching sync.Mutex
+	tokens   int
+	watchers map[string]func(Progress)
 }
 
 // Dial starts or reaches the server and agrees on a revision. ctx limits only that.
 func Dial(ctx context.Context, o Options) (*Session, error) {
-	s := &Session{options: o, done: make(chan struct{})}
+	s := &Session{options: o, done: make(chan struct{}), watchers: map[string]func(Progress){}}
+	s.stream.waiting = map[int64]chan<- *jsonrpc.Response{}
 	transport, err := s.transport()
 	if err != nil {
 		return nil, err
@@ -84,21 +90,28 @@ func Dial(ctx context.Context, o Options) (*Session, error) {
 		s.Close()
 		return nil, errors.New("it is Castellan itself")
 	}
+	if !s.Legacy() {
+		s.stream.meta = fmt.Appendf(nil, `{%q:%q,%q:{},%q:{"name":"castellan","version":%q}}`,
+			mcp.MetaKeyProtocolVersion, s.sdk.InitializeResult().ProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo, o.Version)
+	}
 	return s, nil
 }
 
-func (s *Session) transport() (t mcp.Transport, err error) {
+func (s *Session) transport() (_ mcp.Transport, err error) {
 	switch l := s.options.Launch; {
 	case l.SSE:
-		t = &mcp.SSEClientTransport{Endpoint: l.URL, HTTPClient: s.httpClient(), MaxEventSize: MaxMessage}
+		t := &sseTransport{session: s}
+		s.stream.write = t.write
+		return t, nil
 	case l.URL != "":
-		// Wrapping this connection would hide the SDK's private methods from it, so httpClient taps it instead.
 		return &mcp.StreamableClientTransport{Endpoint: l.URL, HTTPClient: s.httpClient(), MaxEventSize: MaxMessage}, nil
 	default:
-		s.child, err = start(l)
-		t = s.child
+		s.stream.write = func(ctx context.Context, id int64, method string, params []byte) error {
+			return s.child.send(ctx, line(id, method, params))
+		}
+		s.child, err = start(l, s.intercept)
+		return s.child, err
 	}
-	return tappedTransport{t, s}, err
 }
 
 // connect opens the SDK's session, and reports whether it gave up on the probe after patience.
@@ -106,7 +119,7 @@ func (s *Session) connect(ctx context.Context, transport mcp.Transport, patience
 	c := mcp.NewClient(&mcp.Implementation{Name: "castellan", Version: s.options.Version}, &mcp.ClientOptions{
 		// No roots: a server that has them lets them replace the folders in its entry.
 		Capabilities: &mcp.ClientCapabilities{},
-		// A handler makes the SDK subscribe. The tap delivers the notice, in its order among the replies.
+		// A handler makes the SDK subscribe. Session.notice gets there first.
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
 	c.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
