@@ -17,7 +17,7 @@ import (
 )
 
 // Where all messages share one stream, as with a child, the SDK opens the session and
-// answers the server, and our requests travel beside its own. That takes a third of the time.
+// answers the server, and our requests travel beside its own. That spares each call a goroutine and two encodings.
 
 // firstID is far above the ids of the SDK's few requests.
 const firstID = 1_000_000
