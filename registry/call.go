@@ -185,6 +185,8 @@ func (r *Registry) account(ctx context.Context, t *tool, reqs []Request, calls [
 			Source: c.Route.Source, Verdict: verdict(err), Duration: took, Args: reqs[i].Arguments}
 		if err != nil {
 			events[i].Error = string(err.Code)
+		} else if result, ok := c.value.(interface{ Gist() (string, string) }); ok {
+			events[i].Zone, events[i].Detail = result.Gist()
 		}
 		switch entry := (live.Entry{Op: live.OpCall, Agent: c.Agent, Source: c.Route.Source}); {
 		case event == trace.Discovery, t == depositSignal && err == nil: // the board queues a deposit as it commits

@@ -75,6 +75,20 @@ func (r *Reader) Last(n int) ([]Line, error) {
 	return newestFirst, nil
 }
 
+// Recent passes on the lines written since its last call. Of a flood, it passes on only the last.
+func (r *Reader) Recent(each func(Line)) error {
+	r.tail.Backlog = 128 << 10
+	return r.fresh(each)
+}
+
+func (r *Reader) fresh(each func(Line)) error {
+	return r.tail.Read(func(text []byte) {
+		if line, ok := r.parse(text); ok {
+			each(line)
+		}
+	})
+}
+
 // Follow passes on each line written after those that Last saw, until ctx ends.
 func (r *Reader) Follow(ctx context.Context, each func(Line)) error {
 	var changed ipc.Pulse
@@ -85,11 +99,7 @@ func (r *Reader) Follow(ctx context.Context, each func(Line)) error {
 	defer stop()
 	for {
 		next := changed.Next()
-		err := r.tail.Read(func(text []byte) {
-			if line, ok := r.parse(text); ok {
-				each(line)
-			}
-		})
+		err := r.fresh(each)
 		if err == nil {
 			_, err = os.Stat(r.dir) // the watch goes with the folder
 		}

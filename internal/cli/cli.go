@@ -109,6 +109,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(),
 	)
 	group("Look",
+		a.watchCommand(),
 		a.fieldCommand(),
 		a.claimsCommand(),
 		a.conflictsCommand(),

@@ -131,6 +131,9 @@ func (h Hook) answer(ctx context.Context, in io.Reader, p *progress) error {
 		return err
 	}
 	p.set(ws, host.dialect.reply(e, v))
+	if v.deny {
+		r.Trace.Write(trace.Event{Event: "edit_denied", Time: time.Now(), Agent: agent, Source: board.SourceHook, Zone: zones[0], Detail: text.Clip(v.text, 256)})
+	}
 	if e.moment != afterTool {
 		return nil
 	}

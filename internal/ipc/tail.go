@@ -18,6 +18,8 @@ type Tail struct {
 	// Start is how every record begins. A writer that died can leave half a
 	// line, and the next record is then found by it, further along that line.
 	Start string
+	// Backlog, if set, is the most bytes that a read takes in. Older ones are passed over.
+	Backlog int64
 
 	file   *os.File
 	offset int64
@@ -54,7 +56,15 @@ func (t *Tail) Read(each func(record []byte)) error {
 }
 
 func (t *Tail) drain(each func([]byte)) error {
-	lines := bufio.NewReader(io.NewSectionReader(t.file, t.offset, 1<<62))
+	size := int64(1 << 62)
+	if t.Backlog > 0 {
+		info, err := t.file.Stat()
+		if err != nil {
+			return err
+		}
+		t.offset, size = max(t.offset, info.Size()-t.Backlog), t.Backlog
+	}
+	lines := bufio.NewReader(io.NewSectionReader(t.file, t.offset, size))
 	for {
 		line, err := lines.ReadBytes('\n')
 		if err == io.EOF {

@@ -1,0 +1,75 @@
+// Package watch is the live screen: zones as a heat map, and the agents, claims,
+// runs, mutations and events around them.
+//
+// A feed reads a Scene whenever something has changed. A screen is a Scene, a
+// size and what keys have chosen, and draws itself with no I/O.
+package watch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"castellan/field"
+	"castellan/internal/board"
+)
+
+// Config says what to show, and how to act on it.
+type Config struct {
+	Board  *board.Board
+	Scope  field.Scope // its Base must be set
+	Filter string
+	// Resolve approves or rejects a mutation.
+	Resolve func(ctx context.Context, id int64, decision string) error
+}
+
+func (c Config) screen() *screen {
+	return &screen{project: filepath.Base(c.Board.Workspace().Main), query: query{c.Scope, c.Filter}}
+}
+
+// Look returns the workspace as it is now.
+func Look(ctx context.Context, c Config) (Scene, error) {
+	f := newFeed(c.Board)
+	defer f.close()
+	return f.read(ctx, query{c.Scope, c.Filter})
+}
+
+// Frame returns a scene as plain text, no larger than this.
+func Frame(c Config, scene Scene, width, height int) string {
+	s := c.screen()
+	s.scene, s.width, s.height, s.still = scene, width, height, true
+	var out strings.Builder
+	for _, l := range s.draw() {
+		out.WriteString(strings.TrimRight(l.fit(width).plain(), " ") + "\n")
+	}
+	return out.String()
+}
+
+// Run shows the screen on a terminal until the user leaves, or ctx ends.
+func Run(ctx context.Context, c Config, terminal io.Writer) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	f, s := newFeed(c.Board), c.screen()
+	defer f.close()
+	if s.scene, err = f.read(ctx, s.query); err != nil {
+		return err
+	}
+	s.ask = f.ask
+	s.resolve = func(id int64, decision string) error { return c.Resolve(ctx, id, decision) }
+	p := tea.NewProgram(s, tea.WithContext(ctx), tea.WithOutput(terminal), tea.WithoutSignalHandler())
+	fed := make(chan struct{})
+	go func(q query) {
+		defer close(fed)
+		f.follow(ctx, q, func(scene Scene) { p.Send(scene) })
+	}(s.query)
+	_, err = p.Run()
+	cancel()
+	if <-fed; errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
