@@ -54,7 +54,7 @@ func (b *Board) Overview(ctx context.Context, g Glance) (o Overview, err error) 
 			}
 		}
 		o.Claims, o.Claimed, o.Lapse = t.showClaims(claims), claimed, t.watchClaims(claims)
-		for _, p := range t.ProposalsIn("pending") {
+		for _, p := range t.ProposalsIn(Pending) {
 			o.Pending = append(o.Pending, showProposal(p))
 		}
 		return nil

@@ -132,7 +132,7 @@ func (h Hook) answer(ctx context.Context, in io.Reader, p *progress) error {
 	}
 	p.set(ws, host.dialect.reply(e, v))
 	if v.deny {
-		r.Trace.Write(trace.Event{Event: "edit_denied", Time: time.Now(), Agent: agent, Source: board.SourceHook, Zone: zones[0], Detail: text.Clip(v.text, 256)})
+		r.Trace.Write(trace.Event{Event: "edit_denied", Time: time.Now(), Agent: agent, Source: board.SourceHook, Zone: zones[0]})
 	}
 	if e.moment != afterTool {
 		return nil

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -31,7 +30,7 @@ func (e Event) within(s field.Scope) bool {
 func depositEvent(d field.Deposit) Event {
 	e := Event{d.At, d.Agent, d.Signal, d.Zone, d.Note, signalTone(d.Signal)}
 	if d.Amount != 1 {
-		e.What += " +" + number(d.Amount)
+		e.What += " +" + strings.TrimSuffix(number(d.Amount), ".0")
 	}
 	return e
 }
@@ -54,7 +53,9 @@ func callEvent(t trace.Event) (_ Event, shown bool) {
 		e.tone = bad
 		return e, true
 	case t.Event != trace.Tool:
-		e.Agent, e.tone = cmp.Or(t.GoalID, t.Agent), lively
+		if e.tone = lively; t.GoalID != "" {
+			e.Agent, e.Detail = "run", strings.TrimPrefix(t.Detail, "wake ")
+		}
 		return e, true
 	}
 	_ = json.Unmarshal(t.Args, &args) // arguments are as the caller spelt them, and what cannot be read is left out

@@ -31,6 +31,8 @@ type query struct {
 	filter string // words that must all occur, in any letter case
 }
 
+func (q query) narrowed() bool { return q != query{scope: field.Scope{Base: field.Top}} }
+
 func (q query) matches(texts ...string) bool {
 	if q.filter == "" {
 		return true

@@ -24,7 +24,7 @@ var help = row{facts: []string{
 	"a r", "approve or reject a mutation",
 	"q", "quit",
 	"", " ",
-	"heat", "a zone's strongest cell, in it or below it: ↑ rising, ↓ fading, · steady",
+	"heat", "the strongest cell in or below a zone: ↑ rising ↓ fading · steady",
 	"+3", "zones that are folded away; open the folder to see them",
 	"◆", "a claim",
 }}
@@ -204,12 +204,16 @@ func (s *screen) footer() line {
 	case s.scene.Trouble != "":
 		return path(bad, " "+s.scene.Trouble, s.width)
 	}
-	l := keys("enter", "open", "tab", "section", "/", "filter")
-	if s.query != (query{scope: field.Scope{Base: field.Top}}) {
-		l = slices.Concat(keys("esc", "back"), l)
-	}
+	pairs := []string{"enter", "open", "tab", "section", "/", "filter"}
 	if len(s.scene.Mutations) > 0 {
-		l = slices.Concat(l, keys("a", "approve", "r", "reject"))
+		pairs = append([]string{"a", "approve", "r", "reject"}, pairs...)
 	}
-	return slices.Concat(l, keys("?", "help", "q", "quit"))
+	if s.query.narrowed() {
+		pairs = append([]string{"esc", "back"}, pairs...)
+	}
+	last := keys("?", "help", "q", "quit")
+	for len(pairs) > 0 && keys(pairs...).width()+last.width() > s.width {
+		pairs = pairs[:len(pairs)-2]
+	}
+	return slices.Concat(keys(pairs...), last)
 }

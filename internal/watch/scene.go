@@ -80,6 +80,9 @@ func (s Scene) keepsFor(o board.Overview) time.Duration {
 		due = append(due, max(o.Lapse.Sub(o.Now), minRest))
 	}
 	for _, c := range o.Cells {
+		if o.Now.Sub(c.At) < longestWindow { // its trend still moves
+			due = append(due, time.Minute)
+		}
 		if c.HalfLife == field.Never {
 			continue
 		}

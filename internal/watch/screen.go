@@ -88,15 +88,19 @@ func (s *screen) layout() []panel {
 		return true
 	}
 	focused := slices.IndexFunc(panels, func(p panel) bool { return p.name == s.focus })
-	give(&panels[focused])
-	for given, round := true, 0; given; round++ {
-		given = false
-		for i := range panels {
-			if round > 0 || i != focused {
-				given = give(&panels[i]) || given
-			}
+	// Lines go round in turn, and the focused panel has three turns.
+	turns := []int{focused}
+	for i := range panels {
+		if i != focused {
+			turns = append(turns, i)
 		}
-		given = round > 0 && give(&panels[focused]) || given || round == 0 // it grows twice as fast
+	}
+	turns = append(turns, focused, focused)
+	for given := true; given; {
+		given = false
+		for _, i := range turns {
+			given = give(&panels[i]) || given
+		}
 	}
 	for i := range panels {
 		panels[i].rows = panels[i].section.rows(panels[i].height)

@@ -110,7 +110,7 @@ func (s *screen) heatRow(name line, strength float64, t trend, rest line, width 
 func (s *screen) zones() section {
 	root := grow(s.scene.query.scope.Base, s.scene.Cells)
 	sec := section{name: zonesSection, size: len(root.cells) + root.size(), empty: "No signals yet. They appear here as agents edit, fail and post tasks."}
-	if s.scene.query != (query{scope: field.Scope{Base: field.Top}}) {
+	if s.scene.query.narrowed() {
 		sec.empty = "No signals here."
 	}
 	sec.title = func(width int) line {

@@ -7,7 +7,10 @@ import (
 	"castellan/field"
 )
 
-const trendPoints = 12
+const (
+	trendPoints   = 12
+	longestWindow = time.Hour
+)
 
 // A trend is a strength at even steps through a window, ending now.
 type trend [trendPoints]float64
@@ -33,8 +36,8 @@ func newPast(now time.Time, cells []field.Cell, deposits []field.Deposit) past {
 	for _, c := range cells {
 		age = max(age, now.Sub(p.start(c)))
 	}
-	for _, minutes := range []time.Duration{1, 2, 5, 15, 30, 60} {
-		if p.window = minutes * time.Minute; p.window >= age {
+	for _, p.window = range []time.Duration{time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, longestWindow} {
+		if p.window >= age {
 			break
 		}
 	}
