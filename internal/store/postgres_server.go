@@ -148,6 +148,8 @@ func (p *postgres) explain(err error) *fault.Error {
 	cause := err
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		cause = errors.New(refusal.Message)
+	} else if timedOut(err) {
+		cause = errors.New("it does not answer")
 	} else if network, ok := errors.AsType[*net.OpError](err); ok {
 		cause = network.Err
 	}

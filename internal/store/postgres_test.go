@@ -96,6 +96,29 @@ func TestASilentNetwork(t *testing.T) {
 	network.Judge(nil)
 }
 
+func TestCallsShareOneWaitForASilentServer(t *testing.T) {
+	t.Parallel()
+	network := storetest.NewNetwork(t, storetest.URL(t))
+	greetings := 0
+	network.Judge(func(_ bool, data []byte) storetest.Fate {
+		greetings += bytes.Count(data, []byte("application_name"))
+		return storetest.Lose
+	})
+	s := site{t, network.URL + "&connect_timeout=1", "never-made"}
+	db, err := OpenPostgres(s.url, s.name)
+	s.must(err)
+	defer db.Close()
+	failures := make(chan error)
+	for range 5 {
+		go func() { failures <- db.Do(s.Context(), Write, deposit) }()
+	}
+	for range 5 {
+		s.unavailable(<-failures, "does not answer")
+	}
+	network.Judge(nil)
+	s.equal(greetings, 1)
+}
+
 func TestRoundTrips(t *testing.T) {
 	s, network, db := across(t)
 	trips := 0
