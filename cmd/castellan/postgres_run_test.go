@@ -54,7 +54,7 @@ func (r teamRun) says(words string, times int) {
 func (r teamRun) succeeds() {
 	r.Helper()
 	r.says("met: ", 1)
-	for range r.lines { //nolint:revive // Wait closes the pipe, so it is read to its end first
+	for range r.lines { // Wait closes the pipe, so it is read to its end first
 	}
 	r.must(r.Wait())
 }

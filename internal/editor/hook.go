@@ -74,7 +74,7 @@ func (h Hook) Answer(ctx context.Context, in io.Reader, out io.Writer) (err erro
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		err = fmt.Errorf("gave up after %v: the event did not arrive, or another process holds the store", deadline)
+		err = fmt.Errorf("gave up after %v: the event did not arrive, another process holds the store, or its database is out of reach", deadline)
 	}
 	p.Lock()
 	defer p.Unlock()
