@@ -42,7 +42,7 @@ func TestRealAgentsRepair(t *testing.T) {
 				p.must(err)
 				rig.Env = append(rig.Env, "GOCACHE="+strings.TrimSpace(p.exec("", "go", "env", "GOCACHE")), "CGO_ENABLED=0")
 				cmd := rig.Command(p.dir, castellan, "run", "--json", "--goal", "make the tests pass", "--until", "go test ./...",
-					"--plugin", "agent", "--with", string(cli), "--workers", "4", "--max-wakes", fmt.Sprint(packages))
+					"--plugin", "agent", "--with", string(cli), "--workers", "4")
 				cmd.Stderr = t.Output()
 				out, err := cmd.Output()
 				record := decode[episode.Record](t, string(out))
