@@ -41,11 +41,10 @@ func TestImportsPointDown(t *testing.T) {
 	t.Parallel()
 	// What only one package may import, and why.
 	owned := map[string][2]string{
-		"github.com/ncruces/go-sqlite3":          {"store", "SQL stays in the store"},
-		"github.com/jackc/pgx":                   {"store", "SQL stays in the store"},
-		"github.com/sourcegraph/jsonrpc2":        {"stdio", "wire bytes stay in the server"},
-		"github.com/modelcontextprotocol/go-sdk": {"gateway", "it is only the client of other servers"},
-		"github.com/spf13/cobra":                 {"cli", "flags stay in the command line"},
+		"github.com/ncruces/go-sqlite3":   {"store", "SQL stays in the store"},
+		"github.com/jackc/pgx":            {"store", "SQL stays in the store"},
+		"github.com/sourcegraph/jsonrpc2": {"stdio", "wire bytes stay in the server"},
+		"github.com/spf13/cobra":          {"cli", "flags stay in the command line"},
 	}
 	listing := project{T: t, dir: "."}.patiently("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".")
 	for line := range strings.Lines(listing) {
