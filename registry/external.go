@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"castellan/governance"
+	"castellan/internal/board"
 	"castellan/internal/fault"
 	"castellan/internal/gateway"
 	"castellan/internal/text"
@@ -50,6 +51,9 @@ func (r *Registry) external(ctx context.Context, req Request) (t *tool, end func
 		},
 		run: func(ctx context.Context, calls []*Call) {
 			c := calls[0]
+			if c.progress == nil && r.Source != board.SourceMCP { // an MCP client says for itself whether it wants reports
+				c.progress = func(gateway.Progress) {}
+			}
 			var result *gateway.Result
 			if result, c.err = target.Call(ctx, gateway.Request{Arguments: arguments, Progress: c.progress, Sent: turn.End}); c.err == nil {
 				c.value = result

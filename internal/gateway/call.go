@@ -18,8 +18,8 @@ type Progress = client.Progress
 // Request is one call's inputs. All may be zero.
 type Request struct {
 	Arguments jsontext.Value
-	Progress  func(Progress)
-	Sent      func() // called once the request has left
+	Progress  func(Progress) // if set, the server is asked for reports, and each restarts the time-out
+	Sent      func()         // called once the request has left
 }
 
 // Call runs the tool once. A result with IsError is the tool's own answer, and no error.
@@ -29,11 +29,11 @@ func (t *Target) Call(ctx context.Context, req Request) (*Result, error) {
 		req.Arguments = jsontext.Value("{}")
 	}
 	raw, err := s.request(ctx, limits.Timeout, func(ctx context.Context, session *client.Session, alive func()) (jsontext.Value, error) {
-		return session.Call(ctx, t.Upstream, req.Arguments, func(p Progress) {
-			if alive(); req.Progress != nil {
-				req.Progress(p)
-			}
-		}, req.Sent)
+		var progress func(Progress)
+		if req.Progress != nil {
+			progress = func(p Progress) { alive(); req.Progress(p) }
+		}
+		return session.Call(ctx, t.Upstream, req.Arguments, progress, req.Sent)
 	})
 	if err != nil {
 		return nil, err

@@ -42,6 +42,7 @@ type Options struct {
 // Gateway is safe for concurrent use. It follows edits to the configuration.
 type Gateway struct {
 	options  Options
+	look     func() config.Stamp
 	ttl      time.Duration
 	patience time.Duration
 	handles  handles
@@ -58,7 +59,7 @@ type Gateway struct {
 
 // New does no work: the configuration is read at first use.
 func New(o Options) *Gateway {
-	g := &Gateway{options: o, ttl: defaultTTL, patience: listPatience, catalog: &Catalog{}}
+	g := &Gateway{options: o, look: o.Files.Stamper(), ttl: defaultTTL, patience: listPatience, catalog: &Catalog{}}
 	g.handles.dir = g.cachePath("results")
 	if ms, err := strconv.ParseUint(strings.TrimSpace(os.Getenv("MCP_CACHE_TTL_MS")), 10, 40); err == nil {
 		g.ttl = time.Duration(ms) * time.Millisecond
@@ -88,7 +89,7 @@ func (g *Gateway) announce() {
 
 // current returns the servers as the files now describe them.
 func (g *Gateway) current() []*server {
-	stamp := g.options.Files.Stamp()
+	stamp := g.look()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed || g.stamp != nil && *g.stamp == stamp || g.stamp == nil && stamp == (config.Stamp{}) {

@@ -61,9 +61,12 @@ func orElse(v jsontext.Value, kind jsontext.Kind, fallback jsontext.Value) jsont
 	return fallback
 }
 
+type argument struct{ name, description string }
+
 // readTools reads a server's definitions. It skips those with no name, and repeats.
 func readTools(server string, definitions []jsontext.Value) (tools []Tool) {
-	seen := map[string]bool{}
+	seen, uses := map[string]bool{}, map[argument]int{}
+	var arguments [][]argument // of each tool
 	for _, definition := range definitions {
 		var d struct {
 			Name        string `json:"name"`
@@ -85,14 +88,27 @@ func readTools(server string, definitions []jsontext.Value) (tools []Tool) {
 			continue
 		}
 		seen[d.Name] = true
-		keywords := []string{cmp.Or(d.Title, d.Annotations.Title)}
+		var own []argument
 		for _, name := range slices.Sorted(maps.Keys(d.Input.Properties)) {
-			keywords = append(keywords, name, d.Input.Properties[name].Description)
+			a := argument{name, d.Input.Properties[name].Description}
+			own = append(own, a)
+			uses[a]++
 		}
+		arguments = append(arguments, own)
 		tools = append(tools, Tool{
-			Upstream: d.Name, Description: d.Description, Keywords: strings.Join(keywords, " "),
+			Upstream: d.Name, Description: d.Description, Keywords: cmp.Or(d.Title, d.Annotations.Title),
 			ReadOnly: d.Annotations.ReadOnly, Definition: definition,
 		})
+	}
+	for i := range tools {
+		keywords := []string{tools[i].Keywords}
+		for _, a := range arguments[i] {
+			// Words that most of a server's tools share tell none apart, and would be most of what search has to read.
+			if keywords = append(keywords, a.name); uses[a] <= max(len(tools)/2, 3) {
+				keywords = append(keywords, a.description)
+			}
+		}
+		tools[i].Keywords = strings.Join(keywords, " ")
 	}
 	nameTools(server, tools)
 	return tools

@@ -48,7 +48,9 @@ func (s *Session) overHTTP(ctx context.Context, method string, p params, sent fu
 	var err error
 	if ctx := context.WithValue(ctx, exchangeKey{}, ex); method == "tools/call" {
 		call := &mcp.CallToolParams{Name: p.Name, Arguments: stdjson.RawMessage(p.Arguments)}
-		call.SetProgressToken(p.Meta.Token)
+		if p.Meta.Token != "" {
+			call.SetProgressToken(p.Meta.Token)
+		}
 		_, err = s.sdk.CallTool(ctx, call)
 	} else { // the SDK's typed methods have caches, which would answer with no body to read
 		_, err = mcp.CallCustomMethod[*sdkParams, mcp.Result](ctx, s.sdk, method, &sdkParams{Cursor: p.Cursor, URI: p.URI})

@@ -45,10 +45,13 @@ type params struct {
 	} `json:"_meta,omitzero"`
 }
 
-// Call runs a tool and returns its result as sent. progress is never called
-// after Call returns. sent, which may be nil, is called once the request has left.
+// Call runs a tool and returns its result as sent. progress is never called after
+// Call returns, and sent is called once the request has left. Either may be nil.
 func (s *Session) Call(ctx context.Context, tool string, arguments jsontext.Value, progress func(Progress), sent func()) (jsontext.Value, error) {
 	p := params{Name: tool, Arguments: arguments}
+	if progress == nil {
+		return s.request(ctx, "tools/call", p, sent)
+	}
 	s.watching.Lock()
 	s.tokens++
 	p.Meta.Token = "p" + strconv.Itoa(s.tokens)

@@ -50,14 +50,19 @@ func within(dir, name string) string {
 // Stamp differs after any change to the files that Load reads.
 type Stamp [3]struct{ modified, size int64 }
 
-// Stamp looks at the files without reading them.
-func (f Files) Stamp() (s Stamp) {
-	for i, path := range []string{f.ProjectFile(), f.UserFile(), f.trustFile()} {
-		if info, err := os.Stat(path); err == nil {
-			s[i].modified, s[i].size = info.ModTime().UnixNano(), info.Size()
+// Stamper returns what looks at the files without reading them.
+func (f Files) Stamper() func() Stamp {
+	paths := []string{f.UserFile(), f.ProjectFile(), f.trustFile()}
+	return func() (s Stamp) {
+		for i, path := range paths {
+			if info, err := os.Stat(path); err == nil {
+				s[i].modified, s[i].size = info.ModTime().UnixNano(), info.Size()
+			} else if path == paths[1] {
+				break // with no project's file, trust does not matter
+			}
 		}
+		return s
 	}
-	return s
 }
 
 // Scope says where an entry is written. Of entries with one name, the later scope wins.
