@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"castellan/internal/episode"
 	"castellan/registry"
 )
 
@@ -50,7 +51,7 @@ func (p project) listening(program string, stateless bool) string {
 // A probe is a call, and what its result must hold.
 type probe struct{ tool, args, want string }
 
-// tryEverywhere makes the calls through `castellan mcp`.
+// tryEverywhere makes the calls through `castellan mcp`, and then from an episode's observation.
 func (p project) tryEverywhere(probes []probe) {
 	p.castellan("mcp", "reload") // which waits for a slow start
 	c := p.serve()
@@ -60,6 +61,16 @@ func (p project) tryEverywhere(probes []probe) {
 			r, _ = c.receive()
 		}
 		contains(p, probe.tool+": "+string(r.Result), probe.want)
+	}
+
+	var calls []string
+	for _, probe := range probes {
+		calls = append(calls, fmt.Sprintf(`{"tool":%q,"args":%s}`, probe.tool, probe.args))
+	}
+	p.write("observation", `{"mcp_tools":[`+strings.Join(calls, ",")+`]}`)
+	record := decode[episode.Record](p, p.castellan("run", "--goal", "call them", "--plugin", "shell", "--mcp", "--json", "--", "cat", "observation"))
+	for i, probe := range probes {
+		contains(p, probe.tool+": "+string(record.Wakes[0].Calls[i].Result), probe.want)
 	}
 }
 
@@ -80,7 +91,7 @@ func TestTheGoSDKsServerByStdioAndHTTP(t *testing.T) {
 			probe{prefix + "audio_content", `{}`, `"type":"audio"`},
 			probe{prefix + "error_handling", `{}`, `"isError":true`},
 			probe{prefix + "x_mcp_header", `{"region":"eu-west"}`, "eu-west"},
-			probe{prefix + "input_required_result_elicitation", `{}`, `"isError":true`},
+			probe{prefix + "input_required_result_elicitation", `{}`, "upstream_unavailable"},
 			probe{"ListMcpResources", `{"server":"` + server + `"}`, "test://static-text"},
 			probe{"ReadMcpResource", `{"server":"` + server + `","uri":"test://static-text"}`, "static text resource"},
 		)
@@ -98,7 +109,7 @@ func TestTheReferenceServers(t *testing.T) {
 		{"mcp__files__write_file", `{"path":"a.txt","content":"hello"}`, "Successfully wrote"},
 		{"mcp__files__read_text_file", `{"path":"a.txt"}`, `"structuredContent":{"content":"hello"}`},
 		{"mcp__files__read_text_file", `{"path":"long.txt"}`, "Cut after 25000 of 40000 bytes"},
-		{"mcp__memory__create_entities", `{"entities":[{"name":"parser","entityType":"package","observations":["is recursive"]}]}`, "parser"},
+		{"mcp__memory__create_entities", `{"entities":[{"name":"parser","entityType":"package","observations":["is recursive"]}]}`, `"entities"`},
 		{"mcp__memory__search_nodes", `{"query":"recursive"}`, `"name":"parser"`},
 		{"mcp__everything__get-sum", `{"a":"1","b":2}`, "is 3"},
 		{"mcp__everything__get-tiny-image", `{}`, `"type":"image"`},

@@ -70,6 +70,9 @@ func (e *Engine) wake(ctx, work context.Context, w field.Wake) (err error) {
 	e.record.Wakes = append(e.record.Wakes, s.wake)
 	e.shifts[s.Token] = s
 	e.situation.Running[w.Node.Name]++
+	if e.MCP {
+		go e.Tools.Refresh(work) // so that other servers are up by the time the worker asks for them
+	}
 	work, s.stop = context.WithCancelCause(work)
 	go func() { // no tick can see this loss while the store is away, though other runs may
 		select {

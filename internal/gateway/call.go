@@ -43,7 +43,7 @@ func (t *Target) Call(ctx context.Context, req Request) (*Result, error) {
 		return nil, s.failed(err)
 	}
 	if len(raw) > limits.MaxText || s.vendor != "" {
-		result.fit(s.vendor, limits.MaxText, keeper{&s.gateway.handles, s.Name})
+		result.fit(s.vendor, limits.MaxText, s.keep)
 	}
 	return result, nil
 }

@@ -35,10 +35,11 @@ type handles struct {
 
 type keptText struct{ id, text string }
 
-// keep stores s under an id that cannot be guessed.
-func (h *handles) keep(s string) (id string) {
-	id = rand.Text()[:26]
-	if h.dir != "" && resultQuota.write(filepath.Join(h.dir, id), []byte(s)) == nil {
+// keep stores s under an id that cannot be guessed. Text with a secret of the servers that it is from stays off the disk.
+func (h *handles) keep(s string, from ...*server) (id string) {
+	id, data := rand.Text()[:26], []byte(s)
+	leaks := slices.ContainsFunc(from, func(s *server) bool { return s.Launch.Leaks(data) })
+	if h.dir != "" && !leaks && resultQuota.write(filepath.Join(h.dir, id), data) == nil {
 		return id
 	}
 	h.mu.Lock()
@@ -98,13 +99,9 @@ func (h *handles) readAt(id string, page []byte, offset int64) error {
 	return err
 }
 
-// keeper makes handles for one server's results.
-type keeper struct {
-	handles *handles
-	server  string
-}
+// A keeper keeps text, and tells the model how to read it from an offset.
+type keeper func(what, text string, from int) (note string)
 
-// note keeps s, and tells the model how to read it from an offset.
-func (k keeper) note(what, s string, from int) string {
-	return fmt.Sprintf("[%s can be read with ReadMcpResource: server %q, uri %s ]", what, k.server, handle(k.handles.keep(s), from, len(s)))
+func (s *server) keep(what, text string, from int) string {
+	return fmt.Sprintf("[%s can be read with ReadMcpResource: server %q, uri %s ]", what, s.Name, handle(s.gateway.handles.keep(text, s), from, len(text)))
 }

@@ -77,7 +77,7 @@ func (g *Gateway) ListResources(ctx context.Context, name string) (Resources, er
 		}
 	}
 	if rest != nil {
-		list.Next = handle(g.handles.keep(string(rest)), 0, len(rest))
+		list.Next = handle(g.handles.keep(string(rest), servers...), 0, len(rest))
 	}
 	return list, nil
 }
@@ -146,12 +146,12 @@ func (g *Gateway) ReadResource(ctx context.Context, name, uri string) ([]Content
 	if json.Unmarshal(raw, &read, client.Lenient()) != nil || read.Contents == nil {
 		return nil, servers[0].failed(errors.New("its reply holds no resource"))
 	}
-	g.cutContents(read.Contents, limits.MaxText)
+	servers[0].cutContents(read.Contents, limits.MaxText)
 	return read.Contents, nil
 }
 
 // cutContents shares room among the contents in order, and keeps all that is cut in one text.
-func (g *Gateway) cutContents(contents []Contents, room int) {
+func (s *server) cutContents(contents []Contents, room int) {
 	var rest strings.Builder
 	ranges := map[int][2]int{}
 	for i, c := range contents {
@@ -167,7 +167,7 @@ func (g *Gateway) cutContents(contents []Contents, room int) {
 		*body, room = (*body)[:shown], room-shown
 	}
 	if len(ranges) > 0 {
-		id := g.handles.keep(rest.String())
+		id := s.gateway.handles.keep(rest.String(), s)
 		for i, r := range ranges {
 			contents[i].Next = handle(id, r[0], r[1])
 		}

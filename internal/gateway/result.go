@@ -106,10 +106,10 @@ func (r *Result) normalize(vendor string, keep keeper) (notes []string) {
 	if !ok {
 		return nil
 	}
-	notes = []string{keep.note("The original", original, 0)}
+	notes = []string{keep("The original", original, 0)}
 	// Some clients show the model structuredContent alone, which would hide the records.
 	if structured := string(r.Structured); structured != "" && structured != original {
-		notes = append(notes, keep.note("Its structuredContent", structured, 0))
+		notes = append(notes, keep("Its structuredContent", structured, 0))
 	}
 	others := slices.DeleteFunc(r.Content, func(b Block) bool { return b.text() != nil })
 	r.Content, r.Structured = append([]Block{textBlock(records)}, others...), nil
@@ -132,10 +132,10 @@ func (r *Result) cut(limit int, keep keeper) (notes []string) {
 			*s, room = (*s)[:min(len(*s), room)], room-len(*s)-len("\n")
 			return false
 		})
-		notes = append(notes, keep.note(fmt.Sprintf("Cut after %d of %d bytes. The rest", shown, len(whole)), whole, shown))
+		notes = append(notes, keep(fmt.Sprintf("Cut after %d of %d bytes. The rest", shown, len(whole)), whole, shown))
 	}
 	if len(r.Structured) > limit {
-		notes = append(notes, keep.note(fmt.Sprintf("structuredContent of %d bytes is left out. It", len(r.Structured)), string(r.Structured), 0))
+		notes = append(notes, keep(fmt.Sprintf("structuredContent of %d bytes is left out. It", len(r.Structured)), string(r.Structured), 0))
 		r.Structured = nil
 	}
 	return notes

@@ -80,11 +80,15 @@ func TestLongTextIsCutAndALaterProcessReadsTheRest(t *testing.T) {
 	}
 }
 
-func TestHandlesWorkWithNoDisk(t *testing.T) {
+func TestCutTextWithASecretStaysOffTheDisk(t *testing.T) {
 	r := newRig(t)
-	r.handles.dir = ""
-	if got := r.follow(handle(r.handles.keep("kept text"), 5, 9)); got != "text" {
-		t.Error(got)
+	e := r.fakeEntry()
+	e.Env["API_KEY"] = "hunter2"
+	r.add("s", e)
+	r.limits.MaxText = 5
+	rest := r.follow(handlePattern.FindString(r.call("mcp__s__echo", `{"k":"hunter2"}`).Text()))
+	if files, _ := os.ReadDir(r.path("cache/results")); rest != `"hunter2"}` || len(files) > 0 {
+		t.Error(rest, files)
 	}
 }
 
