@@ -11,8 +11,9 @@ import (
 
 // A Pulse wakes every goroutine that is waiting on it. The zero Pulse is ready.
 type Pulse struct {
-	mu   sync.Mutex
-	next chan struct{}
+	mu    sync.Mutex
+	next  chan struct{}
+	taken chan struct{} // closed by Next, for a listener that has paused
 }
 
 // Next returns a channel that the next Fire closes.
@@ -22,7 +23,29 @@ func (p *Pulse) Next() <-chan struct{} {
 	if p.next == nil {
 		p.next = make(chan struct{})
 	}
+	if p.taken != nil {
+		close(p.taken)
+		p.taken = nil
+	}
 	return p.next
+}
+
+// pause returns once a Fire would have someone to wake, or done is closed.
+func (p *Pulse) pause(done <-chan struct{}) {
+	p.mu.Lock()
+	if p.next != nil {
+		p.mu.Unlock()
+		return
+	}
+	if p.taken == nil {
+		p.taken = make(chan struct{})
+	}
+	taken := p.taken
+	p.mu.Unlock()
+	select {
+	case <-taken:
+	case <-done:
+	}
 }
 
 // Fire wakes all who took a channel before it.
@@ -62,7 +85,13 @@ func Listen(pulse *Pulse, paths ...string) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch for changes: %w", err)
 	}
+	// While nobody waits, a bell's rings are left to the kernel, which merges them. A folder's events
+	// differ, and would pile up.
+	bells, done := true, make(chan struct{})
 	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			bells = false
+		}
 		if err := w.Add(path); err != nil {
 			w.Close()
 			return nil, fmt.Errorf("watch %s: %w", path, err)
@@ -70,6 +99,9 @@ func Listen(pulse *Pulse, paths ...string) (stop func(), err error) {
 	}
 	go func() {
 		for open := true; open; pulse.Fire() {
+			if bells {
+				pulse.pause(done)
+			}
 			select {
 			case _, open = <-w.Events:
 			case _, open = <-w.Errors: // such as an overflow, which also means that something changed
@@ -77,5 +109,8 @@ func Listen(pulse *Pulse, paths ...string) (stop func(), err error) {
 		}
 	}()
 	// Closing a watch takes the kernel several milliseconds, which no caller needs to wait for.
-	return func() { go w.Close() }, nil
+	return sync.OnceFunc(func() {
+		close(done)
+		go w.Close()
+	}), nil
 }

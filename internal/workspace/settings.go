@@ -150,7 +150,8 @@ func (w *Workspace) parse(data []byte) (_ *Settings, line int, _ error) {
 		return nil, keys.line("claims", "idle"), errors.New("claims.idle: expected a duration above 0")
 	}
 	if err := s.Gateway.check(); err != nil {
-		return nil, keys.line("gateway"), err
+		key, _, _ := strings.Cut(err.Error(), ":")
+		return nil, keys.line(strings.Split(key, ".")...), err
 	}
 	s.Topology.HalfLives = map[string]field.HalfLife{}
 	for name, signal := range s.Signals {
