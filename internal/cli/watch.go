@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,6 +25,9 @@ func (a *app) watchCommand() *cobra.Command {
   castellan watch src/auth --filter failure
   castellan watch --json | jq '.agents[] | select(.state == "waiting")'`,
 		Args: cobra.MaximumNArgs(1),
+		PreRun: func(*cobra.Command, []string) { // decisions are made under a name that says where they came from
+			a.agent = cmp.Or(a.agent, os.Getenv("CASTELLAN_AGENT"), "watch")
+		},
 		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, args []string) (err error) {
 			if c.Scope, err = s.Board.Workspace().Scope(append(args, field.Top)[0]); err != nil {
 				return usageError{err}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"castellan/field"
 	"castellan/registry"
@@ -40,11 +41,12 @@ func callEvent(t trace.Event) (_ Event, shown bool) {
 	e := Event{Time: t.Time, Agent: t.Agent, What: strings.ReplaceAll(t.Event, "_", " "), Zone: t.Zone, Detail: t.Detail}
 	tool, own := strings.CutPrefix(t.Tool, registry.Prefix)
 	var args struct {
-		Zone     string `json:"zone"`
-		Key      string `json:"key"`
-		Kind     string `json:"kind"`
-		Target   string `json:"target"`
-		Decision string `json:"decision"`
+		Zone     string         `json:"zone"`
+		Key      string         `json:"key"`
+		Kind     string         `json:"kind"`
+		Target   string         `json:"target"`
+		Decision string         `json:"decision"`
+		ID       jsontext.Value `json:"id"`
 	}
 	switch {
 	case t.Event == "deposit" || t.Event == trace.Discovery || tool == "deposit_signal" && t.Error == "":
@@ -75,9 +77,11 @@ func callEvent(t trace.Event) (_ Event, shown bool) {
 	case tool == "propose_mutation":
 		e.What, e.Detail, e.tone = "proposed", args.Kind+" "+args.Target, urgent
 	case tool == "resolve_mutation":
-		e.What, e.Detail, e.tone = "decided", "to "+args.Decision+" a mutation", urgent
+		e.What, e.Detail, e.tone = pastTense(args.Decision), "mutation "+strings.Trim(string(args.ID), `"`), urgent
 	default:
 		return e, false
 	}
 	return e, true
 }
+
+func pastTense(decision string) string { return strings.TrimSuffix(decision, "e") + "ed" }

@@ -18,8 +18,9 @@ import (
 const (
 	// maxItems bounds the cells, claims, deposits and events that are kept, and so the cost of a frame.
 	maxItems = 1000
-	// After a reading the feed rests for at least this long, and for restFactor times what the reading took.
+	// After a reading the feed rests for restFactor times what that took, within these bounds.
 	minRest    = 100 * time.Millisecond
+	maxRest    = 3 * time.Second
 	restFactor = 20
 	// panesEvery spares tmux, which is asked by starting a process.
 	panesEvery = 2 * time.Second
@@ -89,7 +90,7 @@ func (f *feed) follow(ctx context.Context, q query, show func(Scene)) {
 			scene.Trouble, scene.stale = err.Error(), 5*time.Second
 		}
 		show(scene)
-		rested := time.Now().Add(max(minRest, restFactor*time.Since(began)))
+		rested := time.Now().Add(min(max(restFactor*time.Since(began), minRest), maxRest))
 		var faded <-chan time.Time
 		if scene.stale > 0 {
 			faded = time.After(scene.stale)

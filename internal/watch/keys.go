@@ -3,7 +3,6 @@ package watch
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
@@ -54,7 +53,7 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		cmd = s.press(msg.String(), msg.Text)
 	case outcome:
-		s.notice = words(good, fmt.Sprintf(" Mutation %d is %sed.", msg.mutation.ID, strings.TrimSuffix(msg.verb, "e")))
+		s.notice = words(good, fmt.Sprintf(" Mutation %d is %s.", msg.mutation.ID, pastTense(msg.verb)))
 		if msg.err != nil {
 			s.notice = words(bad, " Not done: "+fault.As(msg.err, fault.Internal).Message)
 		}

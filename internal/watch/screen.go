@@ -185,7 +185,7 @@ func (s *screen) drawPage() []line {
 			lines, name = append(lines, slices.Concat(line{}.column(label, name), l)), nil
 		}
 	}
-	s.scroll = max(min(s.scroll, len(lines)-(s.height-2)), 0)
+	s.scroll = max(min(s.scroll, len(lines)-max(s.height-2, 0)), 0)
 	return lines[s.scroll:]
 }
 

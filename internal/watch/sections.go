@@ -163,7 +163,7 @@ func (s *screen) events() section {
 				if e.Zone == "" {
 					return l.add(normal, e.Detail)
 				}
-				return slices.Concat(l, path(normal, e.Zone, width-l.width())).add(faint, strings.TrimRight("  "+e.Detail, " "))
+				return slices.Concat(l, path(normal, e.Zone, width-l.width()-2)).add(faint, strings.TrimRight("  "+e.Detail, " "))
 			},
 			facts: []string{"event", e.What, "time", e.Time.Local().Format(time.DateTime), "agent", e.Agent, "zone", e.Zone, "detail", e.Detail},
 		}
@@ -181,10 +181,14 @@ func (s *screen) header() line {
 	count := func(n int, thing string) string {
 		return fmt.Sprintf("  %d %s%s", n, thing, map[bool]string{true: "s"}[n != 1])
 	}
-	var right line
-	if waiting := len(slices.DeleteFunc(slices.Clone(s.scene.Agents), func(a board.Agent) bool { return a.State != board.Waiting })); waiting > 0 {
-		right = words(urgent, fmt.Sprintf("  %d waiting", waiting))
+	states := map[string]int{}
+	for _, a := range s.scene.Agents {
+		states[a.State]++
 	}
-	right = right.add(faint, count(len(s.scene.Agents), "agent")+count(len(s.scene.Claims)+s.scene.Unlisted, "claim")+count(len(s.scene.Cells)+s.scene.Omitted, "cell"))
+	var right line
+	if states[board.Waiting] > 0 {
+		right = words(urgent, fmt.Sprintf("  %d waiting", states[board.Waiting]))
+	}
+	right = right.add(faint, count(len(s.scene.Agents)-states[board.Dead], "agent")+count(len(s.scene.Claims)+s.scene.Unlisted, "claim")+count(len(s.scene.Cells)+s.scene.Omitted, "cell"))
 	return spread(l, right, s.width)
 }

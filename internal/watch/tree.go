@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"castellan/field"
+	"castellan/internal/board"
 )
 
 // A node is a zone. It is as hot as the hottest cell in it or below it, since
@@ -180,13 +181,14 @@ func (s *screen) zoneRow(n *node, lead, name string, width int) line {
 	for _, signal := range n.signals {
 		rest = rest.add(signalTone(signal), signal+" ")
 	}
-	for _, c := range s.scene.Claims {
-		if c.Zone == n.zone {
-			rest = rest[:1].add(held, "◆ "+c.Agent+" ")
-			break
+	roomy := width >= 96
+	if i := slices.IndexFunc(s.scene.Claims, func(c board.Claim) bool { return c.Zone == n.zone }); i >= 0 {
+		if !roomy {
+			rest = rest[:1]
 		}
+		rest = rest.add(held, "◆ "+s.scene.Claims[i].Agent+" ")
 	}
-	if len(n.cells) > 0 && width >= 100 {
+	if len(n.cells) > 0 && roomy {
 		rest = rest.add(faint, " "+n.cells[0].Note)
 	}
 	return s.heatRow(label, n.heat, n.trend, rest, width)
