@@ -52,11 +52,11 @@ func (r *Reader) parse(text []byte) (Line, bool) {
 func (r *Reader) Last(n int) ([]Line, error) {
 	var newestFirst []Line
 	paths := files(r.dir)
-	for i := len(paths) - 1; i >= 0; i-- {
+	for i, path := range slices.Backward(paths) {
 		var texts [][]byte
 		from := &r.tail
 		if i < len(paths)-1 {
-			from = new(tail(paths[i]))
+			from = new(tail(path))
 			defer from.Close()
 		}
 		if err := from.Read(func(text []byte) { texts = append(texts, text) }); err != nil {

@@ -111,7 +111,12 @@ func TestFollowOutlastsWhatHappensToTheFile(t *testing.T) {
 	r := NewReader(dir, func(Event) bool { return true })
 	seen, ended := make(chan string, 8), make(chan error)
 	go func() { ended <- r.Follow(t.Context(), func(l Line) { seen <- l.Event.Event }) }()
-	t.Cleanup(func() { <-ended; r.Close() })
+	t.Cleanup(func() {
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+		r.Close()
+	})
 	for _, c := range []struct {
 		event  string
 		before func() error

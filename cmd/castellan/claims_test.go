@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 	"testing"
@@ -78,7 +77,7 @@ func TestAWaiterGetsTheZoneHoweverTheClaimEnds(t *testing.T) {
 			}
 			t.Logf("granted after %s", time.Since(ended))
 			if name != "killed" && name != "released" {
-				holder.refused(fault.ClaimLost, "release_zone", `{"outcome":"failed"}`)
+				_ = holder.refused(fault.ClaimLost, "release_zone", `{"outcome":"failed"}`)
 			}
 			if r := call[board.Reading](waiter, "read_field", `{}`); len(r.Claims) != 1 || len(r.Cells) != 0 {
 				t.Errorf("the superseded holder changed something: %+v", r)
@@ -105,9 +104,9 @@ func TestHottestHandsOutWork(t *testing.T) {
 	}
 	left := func(zone string, want float64) {
 		t.Helper()
-		cells := append(call[board.Reading](boss, "read_field", `{"zone":%q,"signal":"task"}`, zone).Cells, board.Cell{})
-		if math.Abs(cells[0].Strength-want) > 1e-6 {
-			t.Fatalf("%s has %v, want %v", zone, cells[0].Strength, want)
+		cells := call[board.Reading](boss, "read_field", `{"zone":%q,"signal":"task"}`, zone).Cells
+		if len(cells) != 1 || cells[0].Strength != want {
+			t.Fatalf("%s has %+v, want %v", zone, cells, want)
 		}
 	}
 	post(boss, "secrets/key", 9)

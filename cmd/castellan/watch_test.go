@@ -3,6 +3,7 @@ package main
 import (
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestWatchInATerminal(t *testing.T) {
 	p.env = []string{"NO_COLOR=1"}
 	server := []string{"-u", "-f", "/dev/null", "-S", filepath.Join(p.dir, ".git", "s")}
 	tmux := func(args ...string) string {
-		return p.exec("", "tmux", append(server[:len(server):len(server)], args...)...)
+		return p.exec("", "tmux", slices.Concat(server, args)...)
 	}
 	tmux("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", "castellan watch; echo status $?; cat")
 	defer tmux("kill-server")

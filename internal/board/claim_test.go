@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -30,12 +29,11 @@ type modelClaim struct {
 
 // Each agent has a board of its own, which holds claims as a process does. The clock is virtual.
 func TestClaimsAgreeWithASimpleModel(t *testing.T) {
-	ctx, parent := context.Background(), t.TempDir()
+	ctx, tempDir := context.Background(), t.TempDir
 	agents, zones := rapid.SampledFrom([]string{"a", "b", "c"}), rapid.SampledFrom([]string{"src", "src/a", "src/b", "src2"})
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			dir, _ := os.MkdirTemp(parent, "")
-			ws, err := workspace.Find(dir, true)
+			ws, err := workspace.Find(tempDir(), true)
 			if err != nil {
 				t.Fatal(err)
 			}
