@@ -12,7 +12,7 @@ import (
 
 // heatTone runs from blue to red, one step for each doubling. It turns warm at a strength of 1.
 func heatTone(strength float64) tone {
-	ramp := []tone{"38;5;61", "38;5;32", "38;5;37", "38;5;178", "38;5;208", "38;5;196"}
+	ramp := []tone{"38;5;61", "38;5;32", "38;5;37", "38;5;178", "38;5;208", "38;5;203"}
 	step := math.Floor(math.Log2(strength/field.Least(1))) + 3
 	return ramp[int(min(max(step, 0), float64(len(ramp)-1)))]
 }
@@ -31,9 +31,14 @@ func signalTone(signal string) tone {
 	return normal
 }
 
-// bar is on a logarithmic scale that ends at 8 or at the hottest, so a field that fades is seen to.
+// scale places a strength among steps, on a logarithmic scale that ends at the hottest
+// but never below 8, so that a field which fades is seen to.
+func scale(strength, hottest float64, steps int) int {
+	return min(int(math.Round(math.Log1p(strength)/math.Log1p(max(hottest, 8))*float64(steps))), steps)
+}
+
 func bar(strength, hottest float64, width int) line {
-	eighths := max(int(math.Round(math.Log1p(strength)/math.Log1p(max(hottest, 8))*float64(8*width))), 1)
+	eighths := max(scale(strength, hottest, 8*width), 1)
 	drawn := strings.Repeat("█", eighths/8)
 	if part := eighths % 8; part > 0 {
 		drawn += string([]rune("▏▎▍▌▋▊▉")[part-1])
@@ -41,14 +46,14 @@ func bar(strength, hottest float64, width int) line {
 	return words(heatTone(strength), drawn)
 }
 
-// spark draws a trend against its own peak, each point in the colour of its strength.
-func (t trend) spark() (l line) {
-	blocks, peak := []rune("▁▂▃▄▅▆▇"), slices.Max(t[:]) // no full block, so that rows stay apart
+// spark draws a trend on the bars' scale, each point in the colour of its strength.
+func (t trend) spark(hottest float64) (l line) {
+	blocks := []rune("▁▂▃▄▅▆▇") // no full block, so that rows stay apart
 	for _, strength := range t {
 		if strength < field.Floor {
 			l = append(l, span{" ", normal})
 		} else {
-			l = append(l, span{string(blocks[int(math.Round(strength/peak*float64(len(blocks)-1)))]), heatTone(strength)})
+			l = append(l, span{string(blocks[scale(strength, max(hottest, slices.Max(t[:])), len(blocks)-1)]), heatTone(strength)})
 		}
 	}
 	return l

@@ -100,10 +100,10 @@ func heatColumnsFor(width int) heatColumns {
 }
 
 func (s *screen) heatRow(name line, strength float64, t trend, rest line, width int) line {
-	c := heatColumnsFor(width)
-	l := line{}.column(c.name, name).column(c.bar, bar(strength, s.scene.Cells[0].Strength, c.bar)).add(strong, fmt.Sprintf("%4s", number(strength))).add(normal, " ")
+	c, hottest := heatColumnsFor(width), s.scene.Cells[0].Strength
+	l := line{}.column(c.name, name).column(c.bar, bar(strength, hottest, c.bar)).add(strong, fmt.Sprintf("%4s", number(strength))).add(normal, " ")
 	if c.spark > 0 {
-		l = l.column(c.spark, t.spark())
+		l = l.column(c.spark, t.spark(hottest))
 	}
 	return slices.Concat(l.column(1, t.arrow()), rest)
 }

@@ -60,7 +60,7 @@ func Run(ctx context.Context, c Config, terminal io.Writer) (err error) {
 	}
 	s.ask = f.ask
 	s.resolve = func(id int64, decision string) error { return c.Resolve(ctx, id, decision) }
-	p := tea.NewProgram(s, tea.WithContext(ctx), tea.WithOutput(terminal), tea.WithoutSignalHandler())
+	p := tea.NewProgram(s, tea.WithContext(ctx), tea.WithOutput(terminal), tea.WithoutSignalHandler(), tea.WithFPS(30))
 	fed := make(chan struct{})
 	go func(q query) {
 		defer close(fed)
