@@ -67,7 +67,8 @@ func (c *Cell) Add(d Deposit) {
 	c.Deposits++
 	c.Seq = d.Seq
 	c.Note = cmp.Or(d.Note, c.Note)
-	shares := []Share{{d.Agent, d.Checkout, c.share(d.Agent).Plus(d.Amount, d.At, c.HalfLife), d.Seq}}
+	shares := make([]Share, 1, len(c.Shares)+1)
+	shares[0] = Share{d.Agent, d.Checkout, c.share(d.Agent).Plus(d.Amount, d.At, c.HalfLife), d.Seq}
 	for _, s := range c.Shares {
 		if s.Agent != d.Agent && len(shares) < MaxQuorum && (c.counts(s, d.At) || s.Value(d.At, c.HalfLife) >= Floor) {
 			shares = append(shares, s)
@@ -115,7 +116,7 @@ func (c Cell) Others(agent string, now time.Time) Level {
 // anything is left, which is what others deposited while the holder worked.
 func (c *Cell) Drain(holder string, token int64, others Level, now time.Time) bool {
 	c.Level = c.Others(holder, now).Plus(-others.Value(now, c.HalfLife), now, c.HalfLife)
-	c.Shares = slices.DeleteFunc(c.Shares, func(s Share) bool { return s.Agent == holder || s.Seq <= token })
+	c.Shares = slices.DeleteFunc(slices.Clone(c.Shares), func(s Share) bool { return s.Agent == holder || s.Seq <= token })
 	c.Since = now
 	return len(c.Shares) > 0 && c.Strength >= Floor
 }

@@ -56,12 +56,12 @@ func (r *Registry) CallAll(ctx context.Context, reqs []Request) []Result {
 		defer end()
 	}
 	route, routeErr := r.Board.Route(r.Source)
-	settings, settingsErr := r.Board.Workspace().Settings()
 	policy := governance.Policy{ReadOnly: r.ReadOnly}
-	if settingsErr == nil {
-		policy.Rules = settings.Policy
-		r.Board.Touch(ctx, settings.Claims.Idle.Duration)
+	if route.Broken == nil {
+		policy.Rules = route.Settings.Policy
+		r.Board.Touch(ctx, route.Settings.Claims.Idle.Duration)
 	}
+	announced := r.Source == board.SourceMCP && r.Board.Announces()
 
 	calls := make([]Call, len(reqs))
 	admitted := make([]*Call, 0, len(reqs))
@@ -74,10 +74,10 @@ func (r *Registry) CallAll(ctx context.Context, reqs []Request) []Result {
 		if t == nil {
 			c.err = r.unknown(req.Name)
 		} else if c.err = cmp.Or(routeErr, t.check(c, req.Arguments)); c.err == nil && !t.meta() && !t.Forwards {
-			if r.Source == board.SourceMCP {
+			if announced {
 				c.Agent = r.Board.Caller(ctx, t.Name, req.Arguments, c.Agent, c.Agent != r.Agent || !r.Unnamed)
 			}
-			c.err = r.govern(ctx, t, c, settingsErr)
+			c.err = r.govern(ctx, t, c)
 		}
 		if c.err == nil {
 			admitted = append(admitted, c)
@@ -108,13 +108,13 @@ func (r *Registry) unknown(name string) error {
 }
 
 // govern is the one check that every operational call passes.
-func (r *Registry) govern(ctx context.Context, t *tool, c *Call, settingsErr error) error {
+func (r *Registry) govern(ctx context.Context, t *tool, c *Call) error {
 	if t.Unattached && c.Route.Source == board.SourceAttach {
 		return fault.New(fault.AttachDenied, "an attached client cannot call %s", t.Name).
 			WithHint("Use a server started without --attach, or `castellan mutations`.")
 	}
-	if settingsErr != nil && !t.Unblocked { // a policy that cannot be read must not be taken for none
-		return fault.New(fault.GovernanceDenied, "%v", settingsErr).WithHint("Fix %s. Calls work again as soon as it is saved.", workspace.SettingsName)
+	if c.Route.Broken != nil && !t.Unblocked { // a policy that cannot be read must not be taken for none
+		return fault.New(fault.GovernanceDenied, "%v", c.Route.Broken).WithHint("Fix %s. Calls work again as soon as it is saved.", workspace.SettingsName)
 	}
 	c.request.Tools, c.request.Effect, c.request.Agent, c.request.Source = append([]string{t.Name}, t.aliases...), t.Effect, c.Agent, c.Route.Source
 	verdict := c.policy.Decide(c.request)

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"castellan/field"
+	"castellan/governance"
 	"castellan/internal/text"
 	"castellan/trace"
 )
@@ -119,9 +120,12 @@ func (c *Call) zone(spelt string) (string, error) {
 	if strings.Contains(zone, "*") && ws.Kind(zone) == field.Missing {
 		return "", fmt.Errorf("expected one zone, got the glob %q; a folder covers all that is in it", zone)
 	}
-	if len(c.policy.Rules) > 0 { // only a rule cares what the zone is on disk
-		c.request.Zones = append(c.request.Zones, c.Board.ScopeOf(zone))
+	s := field.Scope{Base: zone}
+	// Only a rule that might reach below the zone cares whether it is a folder.
+	if slices.ContainsFunc(c.policy.Rules, func(r governance.Rule) bool { return r.Scope.Glob != "" && r.Scope.Overlaps(s) }) {
+		s = c.Board.ScopeOf(zone)
 	}
+	c.request.Zones = append(c.request.Zones, s)
 	return zone, nil
 }
 

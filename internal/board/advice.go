@@ -92,7 +92,7 @@ func (t *txn) resting(claim store.Claim, holders []store.Conversation) bool {
 
 // Edits returns others' latest edits of a file in this checkout, latest first.
 func (c *Conversation) Edits(zone string, within time.Duration) []field.Share {
-	return slices.DeleteFunc(c.t.Cell(zone, field.Editing).Shares, func(s field.Share) bool {
+	return slices.DeleteFunc(slices.Clone(c.t.cell(zone, field.Editing).Shares), func(s field.Share) bool {
 		return c.is(s.Agent) || s.Checkout != c.t.checkout || c.t.Now.Sub(s.At) > within
 	})
 }
@@ -124,8 +124,8 @@ func (c *Conversation) Notes(zone string, limit int) (notes []Note) {
 			notes = append(notes, n)
 		}
 	}
-	for _, cell := range c.t.pick(c.t.CellsAt(zone), Filter{}, worthTelling) {
-		if cell.Note != "" && !c.is(cell.Shares[0].Agent) {
+	for _, cell := range c.t.among(c.t.CellsAt(zone), Filter{Scope: field.Scope{Base: zone}}, worthTelling) {
+		if cell.Zone == zone && cell.Note != "" && !c.is(cell.Shares[0].Agent) {
 			notes = append(notes, noteOf(cell))
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"castellan/field"
 	"castellan/internal/fault"
@@ -23,6 +22,7 @@ type Board struct {
 	runs live.Finder
 
 	attached *attachment
+	calm     debounce // tidies after a flood
 	hashes   sync.Map // of cited files: an *ipc.Cache[string] by zone
 
 	mu      sync.Mutex
@@ -129,6 +129,11 @@ func (b *Board) Changed(ctx context.Context) (<-chan struct{}, error) {
 
 // Close releases the store, and with it the claims that live as long as this process.
 func (b *Board) Close() error {
+	b.calm.flush()
+	return b.closeStore()
+}
+
+func (b *Board) closeStore() error {
 	b.mu.Lock()
 	db := b.db
 	b.db = nil
@@ -146,30 +151,36 @@ type txn struct {
 	db       *store.DB
 	machine  machine
 	checkout string
-	ranked   string // the signal that rank saw last
+	bulk     bool     // it is one of a flood of deposits
+	ranked   []string // the signals that rank has seen
 }
 
 // do runs f in a transaction.
 func (b *Board) do(ctx context.Context, mode store.Mode, f func(*txn) error) error {
+	// Governance lets little more than a release through when the settings cannot be read.
+	settings, _ := b.ws.Settings()
+	return b.doUnder(ctx, settings, mode, f)
+}
+
+// doUnder is do for a caller that has just read the settings.
+func (b *Board) doUnder(ctx context.Context, settings *workspace.Settings, mode store.Mode, f func(*txn) error) error {
 	db, err := b.open(ctx)
 	if err != nil {
 		return err
 	}
-	// Governance lets little more than a release through when the settings cannot be read.
-	settings, _ := b.ws.Settings()
 	err = db.Do(ctx, mode, func(tx *store.Tx) error {
 		t := &txn{Tx: tx, rules: b.rulesFor(tx, settings), db: db, machine: b.machine, checkout: b.checkout()}
-		began := tx.Seq
+		began := tx.State
 		if err := f(t); err != nil {
 			return err
 		}
-		if began/pruneEvery != tx.Seq/pruneEvery {
-			t.prune()
+		if tx.Seq != began.Seq {
+			t.tidy(began)
 		}
 		return nil
 	})
 	if errors.Is(err, store.ErrRemoved) {
-		_ = b.Close() // so that the next call opens what is there now
+		_ = b.closeStore() // so that the next call opens what is there now
 	}
 	return err
 }
@@ -210,26 +221,8 @@ func fallbackRules(tx *store.Tx) rules {
 	for _, s := range tx.Signals() {
 		r.topology.HalfLives[s.Name] = s.HalfLife
 	}
-	return r
-}
-
-// The store stays bounded because every so many writes, one of them also prunes.
-const (
-	pruneEvery = 1024
-	keyLife    = 24 * time.Hour
-)
-
-func (t *txn) prune() {
-	for _, s := range t.Signals() {
-		if h := t.topology.HalfLife(s.Name); h != field.Never {
-			t.rank(s.Name)
-			t.DeleteBelow(s.Name, t.floor(h), 2*pruneEvery)
-		}
+	for _, d := range tx.LoggedAfter(tx.Folded) {
+		r.topology.HalfLives[d.Signal] = d.HalfLife
 	}
-	t.PruneHistory(t.Now.Add(-keyLife))
-	t.PruneDebts()
-	t.PruneAgents(t.Now.Add(-keyLife))
-	t.reap(t.ClaimsNear(field.Top))
-	t.PruneConversations(t.Now.Add(-conversationLife))
-	t.PruneInbox(t.Now.Add(-conversationLife))
+	return r
 }

@@ -25,10 +25,10 @@ func (t *txn) cells(f Filter, least float64, limit int) (cells []field.Cell, tot
 	base := cmp.Or(f.Scope.Base, field.Top)
 	switch {
 	case f.Since > 0 && (base == field.Top || t.Seq-f.Since < pruneEvery):
-		cells = t.pick(t.CellsAfter(f.Since), f, least)
+		cells = t.among(t.CellsAfter(f.Since), f, least)
 		total = len(cells)
 	case base != field.Top:
-		cells = t.pick(t.CellsUnder(base), f, least)
+		cells = t.among(t.CellsUnder(base), f, least)
 		total = len(cells)
 	case f.Scope.Glob != "":
 		cells, _ = t.strongest(f.Signal, least, everything)
@@ -39,6 +39,12 @@ func (t *txn) cells(f Filter, least float64, limit int) (cells []field.Cell, tot
 	}
 	field.SortStrongest(cells, t.Now)
 	return cells[:min(limit, len(cells))], total
+}
+
+// among returns the wanted cells, from the stored ones that could be and from the backlog.
+func (t *txn) among(stored []field.Cell, f Filter, least float64) []field.Cell {
+	recent, _ := t.overtaken(f)
+	return t.pick(append(t.current(stored), recent...), f, least)
 }
 
 // pick gives stored cells their half-lives, and drops those that are not wanted.
@@ -61,15 +67,19 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 	} else if s, ok := t.Signal(signal); ok {
 		signals = append(signals, s)
 	}
+	// A deposit only strengthens a cell, so the backlog hides nothing that lies beyond the limit.
+	cells, total = t.overtaken(Filter{Signal: signal})
+	cells = t.pick(cells, Filter{}, least)
 	for _, s := range signals {
-		if s.HalfLife != t.topology.HalfLife(s.Name) { // ranked by an old setting, until the next write
+		if s.HalfLife != t.topology.HalfLife(s.Name) { // ranked by an old setting, until the next fold
 			unranked := t.pick(t.Ranked(s.Name, lowest, everything), Filter{}, least)
-			cells, total = append(cells, unranked...), total+len(unranked)
+			total += len(unranked)
+			cells = append(cells, t.current(unranked)...)
 			continue
 		}
 		floor := t.floor(s.HalfLife)
 		total += s.Cells - t.CountBelow(s.Name, floor)
-		cells = append(cells, t.pick(t.Ranked(s.Name, max(floor, t.rankOf(least, s.HalfLife)), limit), Filter{}, least)...)
+		cells = append(cells, t.pick(t.current(t.Ranked(s.Name, max(floor, t.rankOf(least, s.HalfLife)), limit)), Filter{}, least)...)
 		if len(cells) >= limit { // later signals need only supply what beats these
 			field.SortStrongest(cells, t.Now)
 			cells = cells[:limit]

@@ -205,7 +205,7 @@ func (t *txn) gitConflicts(s survey) (found []Conflict) {
 				c.Kind = Committed
 			}
 			// Whoever last edited the file there is a better guess than whoever was last there.
-			editors := t.Cell(c.Path, field.Editing).Shares
+			editors := t.cell(c.Path, field.Editing).Shares
 			if i := slices.IndexFunc(editors, func(s field.Share) bool { return s.Checkout == t.machine.mark(work.Worktree) }); i >= 0 {
 				c.Agent = editors[i].Agent
 			}

@@ -196,15 +196,18 @@ func (c *Conversation) Tie(token int64, served bool) {
 	c.names = append(c.names, rows[0].Agent)
 }
 
+// Announces reports whether hooks announce calls in this workspace. If not, there is no need to ask Caller.
+func (b *Board) Announces() bool {
+	if b.ws == nil || !b.Persisted() || proc.Host() == "" {
+		return false
+	}
+	_, err := os.Stat(b.callsMark())
+	return err == nil
+}
+
 // Caller returns the name under which an MCP server should serve a call. Name is the
 // one that it would use otherwise, and chosen says that someone asked for that name.
 func (b *Board) Caller(ctx context.Context, tool string, arguments jsontext.Value, name string, chosen bool) string {
-	if b.ws == nil || !b.Persisted() || proc.Host() == "" {
-		return name
-	}
-	if _, err := os.Stat(b.callsMark()); err != nil {
-		return name
-	}
 	announced := false
 	next := func(t *txn) (store.Call, bool) { return t.NextCall(t.machine.host(), tool, fingerprint(arguments)) }
 	// If the store fails, so does the call that follows, and it says why.

@@ -6,7 +6,6 @@ import (
 	"castellan/field"
 	"castellan/internal/live"
 	"castellan/internal/store"
-	"castellan/internal/text"
 )
 
 // historyNote is how much of a note the history keeps. The cell keeps its latest whole.
@@ -34,7 +33,8 @@ type Receipt struct {
 func (b *Board) Deposit(ctx context.Context, r Route, marks ...Mark) ([]Receipt, error) {
 	receipts := make([]Receipt, len(marks))
 	err := b.post(ctx, r, func() (entries []live.Entry, _ error) {
-		err := b.do(ctx, store.Write, func(t *txn) error {
+		err := b.doUnder(ctx, r.Settings, store.Write, func(t *txn) error {
+			t.bulk = len(marks) >= floodMarks
 			for i, m := range marks {
 				receipts[i] = t.mark(m, r)
 			}
@@ -49,51 +49,27 @@ func (b *Board) Deposit(ctx context.Context, r Route, marks ...Mark) ([]Receipt,
 		}
 		return entries, err
 	})
+	if err == nil && len(marks) >= floodMarks {
+		b.tidyWhenCalm()
+	}
 	return receipts, err
 }
 
 func (t *txn) mark(m Mark, r Route) Receipt {
 	receipt := Receipt{Zone: m.Zone, Signal: m.Signal, Source: r.Source}
 	// Names hold no line break, so the parts of the key cannot run together.
-	if m.Key != "" && !t.UseKey(m.Zone+"\n"+m.Signal+"\n"+m.Key, t.Now.Add(-keyLife)) {
-		receipt.Strength, receipt.Duplicate = field.Round(t.cell(m.Zone, m.Signal).StrengthAt(t.Now)), true
-		return receipt
+	receipt.Duplicate = m.Key != "" && !t.UseKey(m.Zone+"\n"+m.Signal+"\n"+m.Key, t.Now.Add(-keyLife))
+	if !receipt.Duplicate {
+		t.deposit(m, r.Source)
+		receipt.Queued = r.run != nil
 	}
-	receipt.Strength, receipt.Queued = field.Round(t.deposit(m, r.Source).Strength), r.run != nil
+	receipt.Strength = field.Round(t.cell(m.Zone, m.Signal).StrengthAt(t.Now))
 	return receipt
 }
 
-func (t *txn) deposit(m Mark, source string) field.Cell {
+func (t *txn) deposit(m Mark, source string) {
 	d := field.Deposit{Seq: t.Next(), At: t.Now, Zone: m.Zone, Signal: m.Signal, Amount: m.Amount,
 		Agent: m.Agent, Checkout: t.checkout, Source: source, Note: m.Note}
-	c := t.cell(m.Zone, m.Signal)
-	c.Add(d)
-	t.put(c)
+	t.log(d)
 	t.post(d)
-	d.Note = text.Clip(d.Note, historyNote)
-	t.AddDeposit(d)
-	return c
-}
-
-// cell returns one cell, or else an empty one.
-func (t *txn) cell(zone, signal string) field.Cell {
-	c := t.Cell(zone, signal)
-	c.HalfLife = t.topology.HalfLife(signal)
-	return c
-}
-
-func (t *txn) put(c field.Cell) {
-	t.rank(c.Signal)
-	t.PutCell(c)
-}
-
-// rank brings a signal's order in the store up to date with its half-life.
-func (t *txn) rank(signal string) {
-	if t.ranked == signal { // as it is for most deposits that share a transaction
-		return
-	}
-	t.ranked = signal
-	if s, ok := t.Signal(signal); ok && s.HalfLife != t.topology.HalfLife(signal) {
-		t.Rerank(s, t.topology.HalfLife(signal))
-	}
 }

@@ -40,7 +40,7 @@ func (b *Board) Overview(ctx context.Context, g Glance) (o Overview, err error) 
 		if g.Keep == nil {
 			o.Cells, total = t.cells(Filter{Scope: g.Scope}, 0, g.Limit)
 		} else {
-			cells := t.pick(t.CellsUnder(g.Scope.Base), Filter{Scope: g.Scope}, 0)
+			cells := t.among(t.CellsUnder(g.Scope.Base), Filter{Scope: g.Scope}, 0)
 			cells = slices.DeleteFunc(cells, func(c field.Cell) bool { return !g.Keep(c) })
 			field.SortStrongest(cells, t.Now)
 			o.Cells, total = cells[:min(len(cells), g.Limit)], len(cells)

@@ -84,7 +84,7 @@ func (t *txn) release(rows []store.Claim, l Leaving, backoff float64) {
 		// The work is finished, so the notes that it was started with are spent.
 		for _, cell := range t.handoffs(rows) {
 			if cell.Seq < first.Token && slices.ContainsFunc(rows, func(c store.Claim) bool { return field.Covers(c.Scope.Base, cell.Zone) }) {
-				t.DeleteCell(cell.Zone, cell.Signal)
+				t.remove(cell)
 			}
 		}
 		t.drain(first)
@@ -115,7 +115,7 @@ func (t *txn) drain(c store.Claim) {
 	if cell := t.cell(c.Scope.Base, c.Signal); cell.Drain(c.Agent, c.Token, field.Level{Strength: c.Others, At: c.At}, t.Now) {
 		t.put(cell)
 	} else {
-		t.DeleteCell(cell.Zone, cell.Signal)
+		t.remove(cell)
 	}
 }
 

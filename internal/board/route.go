@@ -8,6 +8,7 @@ import (
 
 	"castellan/internal/fault"
 	"castellan/internal/live"
+	"castellan/internal/workspace"
 )
 
 // Sources: how a call came in.
@@ -73,22 +74,28 @@ func (b *Board) lost() error {
 // A Route is where one call goes: what its source is, and which run hears of it.
 type Route struct {
 	Source string
-	run    *live.Run
-	bound  bool // to that run, so that it must hear
+	// Settings are those that hold for the call. They are nil, with Broken saying why, if they cannot be read.
+	Settings *workspace.Settings
+	Broken   error
+
+	run   *live.Run
+	bound bool // to that run, so that it must hear
 }
 
 // Route picks the route of a call that came in by way of source.
 func (b *Board) Route(source string) (Route, error) {
+	r := Route{Source: source}
+	r.Settings, r.Broken = b.ws.Settings()
 	if b.attached != nil {
 		if source == SourceMCP {
-			source = SourceAttach
+			r.Source = SourceAttach
 		}
 		if !b.attached.run.Alive() {
-			return Route{Source: source}, b.lost()
+			return r, b.lost()
 		}
-		return Route{source, b.attached.run, true}, nil
+		r.run, r.bound = b.attached.run, true
+		return r, nil
 	}
-	r := Route{Source: source}
 	if source == SourceHook { // runs see a hook's deposits in the store, and an editor must not wait on one
 		return r, nil
 	}

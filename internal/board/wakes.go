@@ -9,6 +9,7 @@ import (
 	"castellan/field"
 	"castellan/internal/live"
 	"castellan/internal/store"
+	"castellan/internal/text"
 	"castellan/internal/workspace"
 )
 
@@ -121,6 +122,9 @@ func (b *Board) Begin(ctx context.Context, w field.Wake, agent, reason string) (
 		}
 		g := t.claimCell(c, cell)
 		s = Shift{Token: g.Token, Cell: *g.Cell, Causes: t.DepositsInto(cell, causes), Handoffs: g.Handoffs, CutOff: db.Lost(c.Holder)}
+		for i := range s.Causes {
+			s.Causes[i].Note = text.Clip(s.Causes[i].Note, historyNote)
+		}
 		t.PutAgent(store.Agent{Name: agent, Checkout: t.checkout, Holder: c.Holder, State: Working, Evidence: reason, At: t.Now})
 		return nil
 	})

@@ -57,7 +57,7 @@ type server struct {
 
 // A request is one that has been read as far as all methods agree.
 type request struct {
-	*jsonrpc2.Request
+	jsonrpc2.Request
 	revision revision
 	params   params
 }
@@ -138,7 +138,7 @@ func (s *server) locked(f func()) {
 func (s *server) Handle(_ context.Context, _ *jsonrpc2.Conn, r *jsonrpc2.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	req := request{Request: r}
+	req := request{Request: *r}
 	err := s.read(&req)
 	switch {
 	case r.Notif && err == nil:

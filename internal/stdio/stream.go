@@ -6,6 +6,7 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"io"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -17,12 +18,13 @@ import (
 // lines itself, gathers the replies to a batch, and flushes only before it waits.
 //
 // jsonrpc2 would decode each message three times over and encode each reply
-// twice, which costs as much as a deposit. So Conn decodes only a stub, and its
+// twice, which costs as much as a deposit. So Conn is given only a stub, and its
 // hooks swap in what the stream has already parsed, and hand over what to write.
 type stream struct {
 	in       lines
 	queue    []message
 	current  jsonrpc2.Request
+	blank    reflect.Value
 	sending  *jsonrpc2.Response // guarded by Conn, from OnSend to WriteObject
 	settle   func()             // answers what the server has held back
 	finish   func()             // waits, at the end of input, for calls in flight
@@ -68,11 +70,25 @@ func (s *stream) ReadObject(v any) error {
 			s.respond(&jsonrpc2.Response{ID: m.request.ID, Error: m.refusal})
 		case m.response == nil:
 			s.current = m.request
-			return v.(stdjson.Unmarshaler).UnmarshalJSON([]byte(`{"method":""}`))
+			return s.stub(v)
 		case stdjson.Unmarshal(m.response, new(jsonrpc2.Response)) == nil && stdjson.Unmarshal(m.response, v) == nil:
 			return nil
 		}
 	}
+}
+
+// stub makes Conn's message a request. Its fields are private, so one is decoded once, and copied after that.
+func (s *stream) stub(v any) error {
+	message := reflect.ValueOf(v).Elem()
+	if !s.blank.IsValid() {
+		blank := reflect.New(message.Type())
+		if err := stdjson.Unmarshal([]byte(`{"method":""}`), blank.Interface()); err != nil {
+			return err
+		}
+		s.blank = blank.Elem()
+	}
+	message.Set(s.blank)
+	return nil
 }
 
 // fill reads one line into the queue.

@@ -129,10 +129,12 @@ func (tx *Tx) DeleteCell(zone, signal string) {
 	tx.uncount(signal, tx.count(`DELETE FROM cells WHERE zone = ?1 AND signal = ?2`, zone, signal))
 }
 
-// DeleteBelow removes up to limit cells of a signal that rank lower than this.
-func (tx *Tx) DeleteBelow(signal string, rank float64, limit int) {
-	tx.uncount(signal, tx.count(`DELETE FROM cells WHERE signal = ?1 AND zone IN
-		(SELECT zone FROM cells WHERE signal = ?1 AND rank < ?2 LIMIT ?3)`, signal, rank, limit))
+// DeleteBelow removes up to limit cells of a signal that rank lower than this, and reports whether there were any.
+func (tx *Tx) DeleteBelow(signal string, rank float64, limit int) bool {
+	deleted := tx.count(`DELETE FROM cells WHERE signal = ?1 AND zone IN
+		(SELECT zone FROM cells WHERE signal = ?1 AND rank < ?2 LIMIT ?3)`, signal, rank, limit)
+	tx.uncount(signal, deleted)
+	return deleted > 0
 }
 
 func (tx *Tx) uncount(signal string, cells int64) {

@@ -60,7 +60,7 @@ func Copy(ctx context.Context, from, to *DB) (rows map[string]int, err error) {
 			for _, t := range tables {
 				rows[t.name] = t.copy(source, tx)
 			}
-			tx.Seq, tx.Mutated = max(tx.Seq, source.Seq), source.Mutated
+			tx.Seq, tx.Mutated, tx.Folded = max(tx.Seq, source.Seq), source.Mutated, source.Folded
 			tx.changes++
 			return source.err
 		})

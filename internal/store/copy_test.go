@@ -16,7 +16,7 @@ func (s site) dump(db *DB) (lines []string) {
 	tables, err := tables(s.Context())
 	s.must(err)
 	s.do(db, Read, func(tx *Tx) {
-		lines = append(lines, fmt.Sprint("state ", tx.Seq, tx.Mutated))
+		lines = append(lines, fmt.Sprint("state ", tx.Seq, tx.Mutated, tx.Folded))
 		for _, t := range tables {
 			lines = append(lines, all(tx, func(r row) (string, error) {
 				line, err := t.name, r.Scan(t.values...)

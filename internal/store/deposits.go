@@ -12,14 +12,16 @@ const keptDeposits = 50_000
 
 const depositsSchema = `
 CREATE TABLE deposits (
-	seq    INTEGER PRIMARY KEY,
-	at     INTEGER NOT NULL,
-	zone   TEXT NOT NULL,
-	signal TEXT NOT NULL,
-	amount REAL NOT NULL,
-	agent  TEXT NOT NULL,
-	source TEXT NOT NULL,
-	note   TEXT NOT NULL
+	seq       INTEGER PRIMARY KEY,
+	at        INTEGER NOT NULL,
+	zone      TEXT NOT NULL,
+	signal    TEXT NOT NULL,
+	amount    REAL NOT NULL,
+	agent     TEXT NOT NULL,
+	source    TEXT NOT NULL,
+	note      TEXT NOT NULL,
+	checkout  TEXT NOT NULL,
+	half_life INTEGER NOT NULL
 );
 CREATE TABLE deposit_keys (
 	key TEXT PRIMARY KEY,
@@ -37,10 +39,32 @@ func scanDeposit(r row) (d field.Deposit, err error) {
 	return d, err
 }
 
-// AddDeposit appends to the history.
-func (tx *Tx) AddDeposit(d field.Deposit) {
-	tx.exec(`INSERT INTO deposits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)`,
-		d.Seq, nanos(d.At), d.Zone, d.Signal, d.Amount, d.Agent, d.Source, d.Note)
+// A Logged deposit has all that it takes to add it to its cell later.
+type Logged struct {
+	field.Deposit
+	HalfLife field.HalfLife
+}
+
+// Log appends to the history.
+func (tx *Tx) Log(d Logged) {
+	tx.Logged = d.Seq
+	tx.exec(`INSERT INTO deposits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)`,
+		d.Seq, nanos(d.At), d.Zone, d.Signal, d.Amount, d.Agent, d.Source, d.Note, d.Checkout, int64(d.HalfLife))
+}
+
+// LoggedAfter returns every deposit since the cursor, oldest first.
+func (tx *Tx) LoggedAfter(cursor int64) []Logged {
+	return all(tx, func(r row) (d Logged, err error) {
+		var at int64
+		err = r.Scan(&d.Seq, &at, &d.Zone, &d.Signal, &d.Amount, &d.Agent, &d.Note, &d.Checkout, (*int64)(&d.HalfLife))
+		d.At = moment(at)
+		return d, err
+	}, `SELECT seq, at, zone, signal, amount, agent, note, checkout, half_life FROM deposits WHERE seq > ?1 ORDER BY seq`, cursor)
+}
+
+// ShortenNote replaces the note of a deposit in the history.
+func (tx *Tx) ShortenNote(seq int64, note string) {
+	tx.exec(`UPDATE deposits SET note = ?2 WHERE seq = ?1`, seq, note)
 }
 
 // Deposits returns the latest deposits since the cursor, oldest first.

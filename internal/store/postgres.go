@@ -147,8 +147,8 @@ func (p *postgres) begin(ctx context.Context, mode Mode) (_ session, state State
 		} else {
 			p.lock(l)
 		}
-		l.ask(into(&format, &state.Seq, &state.Mutated, &now),
-			`SELECT version, seq, mutated, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM format, state`)
+		l.ask(into(&format, &state.Seq, &state.Mutated, &state.Folded, &state.Logged, &now),
+			`SELECT version, `+stateColumns+`, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM format, state`)
 	}
 	// The format is read every time, since another machine may have a later release.
 	if err = p.start(ask); sqlState(err) == noTable || err == nil && format != len(migrations) {

@@ -46,7 +46,7 @@ func testCells(s site, tx *Tx) {
 	put := func(c field.Cell) {
 		c.HalfLife = field.Never
 		tx.PutCell(c)
-		tx.AddDeposit(field.Deposit{Seq: c.Seq, At: c.At, Zone: c.Zone, Signal: c.Signal, Amount: c.Strength, Agent: "a", Source: "mcp", Note: odd})
+		tx.Log(Logged{Deposit: field.Deposit{Seq: c.Seq, At: c.At, Zone: c.Zone, Signal: c.Signal, Amount: c.Strength, Agent: "a", Source: "mcp", Note: odd}})
 	}
 	for _, zone := range zones {
 		put(cell(zone, "task", 1, tx.Next()))

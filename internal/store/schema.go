@@ -10,9 +10,13 @@ var migrations = []string{
 }
 
 const stateSchema = `
-CREATE TABLE state (seq INTEGER NOT NULL, mutated INTEGER NOT NULL);
-INSERT INTO state VALUES (0, 0);
+CREATE TABLE state (seq INTEGER NOT NULL, mutated INTEGER NOT NULL, folded INTEGER NOT NULL);
+INSERT INTO state VALUES (0, 0, 0);
 `
+
+// stateColumns are what a State is read from. The counter is the greater of the first and the
+// last: a deposit's own row advances it, which spares the commit a page.
+const stateColumns = `seq, mutated, folded, coalesce((SELECT max(seq) FROM deposits), 0)`
 
 // A formatError is a store written by a later release.
 type formatError int

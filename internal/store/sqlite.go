@@ -148,7 +148,9 @@ func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, 
 		return nil, state, err
 	}
 	if err = s.start(mode); err == nil {
-		err = s.query(`SELECT seq, mutated FROM state`, nil, func(r row) error { return r.Scan(&state.Seq, &state.Mutated) })
+		err = s.query(`SELECT `+stateColumns+` FROM state`, nil, func(r row) error {
+			return r.Scan(&state.Seq, &state.Mutated, &state.Folded, &state.Logged)
+		})
 	}
 	if err != nil {
 		s.rollback()

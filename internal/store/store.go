@@ -73,6 +73,7 @@ type DB struct {
 	backend backend
 	changed ipc.Pulse
 	awaited sync.Map // holders whose end will fire changed
+	memo    any      // guarded by the backend, which has one transaction at a time
 }
 
 // State is what a transaction learns as it begins.
@@ -80,12 +81,17 @@ type State struct {
 	Now     time.Time // by the store's clock
 	Seq     int64     // the workspace's counter: the cursor of the latest write
 	Mutated int64     // the counter when the approved mutations last changed
+	Folded  int64     // the counter when the cells last changed; they lack every later deposit
+	Logged  int64     // the counter at the latest deposit
 }
 
 // A Tx is a transaction. It keeps its first error: later calls do nothing and
 // return zero values, and the transaction fails with that error.
 type Tx struct {
 	State
+	// Memo is whatever the last transaction of this DB left here, unless that one failed.
+	Memo any
+
 	session session
 	err     error
 	alive   map[string]bool
@@ -101,18 +107,23 @@ func (db *DB) Do(ctx context.Context, mode Mode, f func(*Tx) error) error {
 		return db.fail(err)
 	}
 	defer s.rollback()
-	tx := &Tx{State: state, session: s}
-	if err = f(tx); err == nil && tx.changes == 0 {
-		tx.flush()
-	}
-	if tx.err == nil && (err != nil || tx.changes == 0) {
+	state.Seq = max(state.Seq, state.Logged)
+	tx := &Tx{State: state, Memo: db.memo, session: s}
+	db.memo = nil
+	if err := f(tx); err != nil && tx.err == nil {
 		return err
 	}
-	if tx.State != state {
-		tx.exec(`UPDATE state SET seq = ?1, mutated = ?2`, tx.Seq, tx.Mutated)
+	if tx.Seq != max(state.Seq, tx.Logged) || tx.Mutated != state.Mutated || tx.Folded != state.Folded {
+		tx.exec(`UPDATE state SET seq = ?1, mutated = ?2, folded = ?3`, tx.Seq, tx.Mutated, tx.Folded)
+	}
+	if tx.changes == 0 {
+		tx.flush()
+	}
+	if tx.err == nil && tx.changes > 0 {
+		tx.err = s.commit()
 	}
 	if tx.err == nil {
-		tx.err = s.commit()
+		db.memo = tx.Memo
 	}
 	return db.fail(tx.err)
 }

@@ -116,7 +116,7 @@ func (s site) hold(db *DB) string {
 }
 
 func deposit(tx *Tx) error {
-	tx.AddDeposit(field.Deposit{Seq: tx.Next(), At: tx.Now})
+	tx.Log(Logged{Deposit: field.Deposit{Seq: tx.Next(), At: tx.Now}})
 	return nil
 }
 
@@ -143,7 +143,7 @@ func TestAFailedTransactionLeavesNothing(t *testing.T) {
 			s.Errorf("got %v, want the function's own error", err)
 		}
 		s.unavailable(db.Do(s.Context(), Write, func(tx *Tx) error {
-			tx.AddDeposit(field.Deposit{Seq: 1})
+			tx.Log(Logged{Deposit: field.Deposit{Seq: 1}})
 			return deposit(tx) // under the same cursor
 		}), "")
 		cancelled, cancel := context.WithCancel(s.Context())
