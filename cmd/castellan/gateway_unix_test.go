@@ -41,7 +41,7 @@ func TestTheConsoleInATerminal(t *testing.T) {
 	}
 	program, err := exec.LookPath("castellan")
 	p.must(err)
-	tmux("new-session", "-d", "-x", "200", "sh", "-c", `"$0" repl; echo "left with $?"; "$0" repl`, program)
+	tmux("new-session", "-d", "-x", "200", "sh", "-c", `trap : INT; "$0" repl; echo "left with $?"; "$0" repl`, program)
 	press("castellan>", "")
 	press("castellan> /mcp reload s", "/m", "Tab", "rel", "Tab", "Tab")
 	press("Reloaded s: 8 tools\ncastellan>", "Enter")

@@ -121,7 +121,7 @@ func (s *server) runRefresh(r *refresh) {
 	late := time.Now().After(r.patience)
 	switch {
 	case s.ctx.Err() != nil && late:
-		r.result.Failure = "it did not answer in time"
+		r.result.Failure = client.ErrSilent.Error()
 	case r.err != nil:
 		r.result.Failure = r.err.Error()
 	}

@@ -3,15 +3,18 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"castellan/internal/fault"
 	"castellan/internal/gateway/config"
 )
 
@@ -82,6 +85,30 @@ func TestEveryTransportAndEra(t *testing.T) {
 				t.Error(r.names())
 			}
 		})
+	}
+}
+
+func TestCancellationReachesHTTPServers(t *testing.T) {
+	for _, stateless := range []bool{true, false} {
+		s, cancelled := sdkServer(), make(chan struct{})
+		ctx, cancel := context.WithCancelCause(t.Context())
+		mcp.AddTool(s, &mcp.Tool{Name: "hang"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+			cancel(errors.New("the user has left"))
+			<-ctx.Done()
+			close(cancelled)
+			return nil, nil, ctx.Err()
+		})
+		e := serveHTTP(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s }, &mcp.StreamableHTTPOptions{Stateless: stateless, PropagateRequestCancellation: true}))
+		r := newRig(t)
+		r.add("s", e)
+		if _, err := r.try(ctx, "mcp__s__hang", Request{}); !fault.Is(err, fault.Cancelled) {
+			t.Fatal(err)
+		}
+		select {
+		case <-cancelled:
+		case <-time.After(20 * time.Second):
+			t.Fatalf("with stateless %v, the tool runs on", stateless)
+		}
 	}
 }
 

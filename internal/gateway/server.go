@@ -107,7 +107,7 @@ func (s *server) await(ctx context.Context, done <-chan struct{}) error {
 	case <-done:
 		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return client.Cause(ctx)
 	}
 }
 
@@ -184,17 +184,18 @@ func (s *server) use(ctx context.Context, request func(*client.Session) error) e
 // reset forgets failures, and whatever else depth does not allow.
 func (s *server) reset(depth Depth) {
 	s.mu.Lock()
-	session := s.session
+	defer s.mu.Unlock()
+	if session, r := s.session, s.refreshing; depth == Restart && session != nil {
+		s.session, s.legacy = nil, false
+		s.mu.Unlock()
+		if session.Close(); r != nil {
+			<-r.done // its failure would be ours, not the server's
+		}
+		s.mu.Lock()
+	}
 	s.failures, s.retryAt = 0, time.Time{}
 	if depth > Cached {
 		s.drop()
-	}
-	if depth == Restart {
-		s.session, s.legacy = nil, false
-	}
-	s.mu.Unlock()
-	if depth == Restart && session != nil {
-		session.Close()
 	}
 }
 

@@ -183,6 +183,24 @@ func TestProgressCancellationAndTimeout(t *testing.T) {
 	}
 }
 
+func TestACallEndsEvenIfTheServerHasStoppedReading(t *testing.T) {
+	r := newRig(t)
+	r.fake("s", "-tools", "echo,block")
+	r.names()
+	r.limits.Timeout = 50 * time.Millisecond
+	for _, tool := range []string{"block", "echo"} {
+		_, err := r.try(t.Context(), "mcp__s__"+tool, Request{Arguments: fmt.Appendf(nil, `{"a":"%0999999d"}`, 0)})
+		if !fault.Is(err, fault.UpstreamTimeout) {
+			t.Fatal(err)
+		}
+	}
+	r.must(os.WriteFile(r.path("gate"), nil, 0o600))
+	r.limits.Timeout = time.Minute
+	if got := r.call("mcp__s__echo", `{}`).Text(); got != "{}" || r.logged("start") != 1 {
+		t.Error(got, r.logged("start"))
+	}
+}
+
 func TestCallsKeepTheirTurns(t *testing.T) {
 	r := newRig(t)
 	r.fake("s", "-tools", "a,b,c,d")

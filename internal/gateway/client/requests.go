@@ -104,7 +104,7 @@ func (s *Session) request(ctx context.Context, method string, p params, sent fun
 	case refused:
 		return nil, &Refusal{refusal.Code, s.options.Launch.Mask(refusal.Message)}
 	case ctx.Err() != nil:
-		return nil, s.explain(context.Cause(ctx))
+		return nil, s.explain(Cause(ctx))
 	}
 	return nil, s.explain(err)
 }

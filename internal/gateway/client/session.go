@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +32,17 @@ const (
 	// lastLegacy is the newest revision that opens with initialize.
 	lastLegacy = "2025-11-25"
 )
+
+// Cause says why ctx ended: ErrSilent if it ran out of time, and otherwise that it was cancelled.
+func Cause(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return ErrSilent
+	}
+	return ctx.Err()
+}
+
+// ErrSilent words a deadline that has passed.
+var ErrSilent error = &explained{"it did not answer in time", context.DeadlineExceeded}
 
 // Lenient reads and writes JSON as servers really send it, such as text cut inside a surrogate pair.
 var Lenient = sync.OnceValue(func() json.Options {
@@ -170,11 +183,14 @@ func (s *Session) Close() {
 
 // explain adds what the child said and how it ended, and takes secrets out.
 func (s *Session) explain(err error) error {
-	message := err.Error()
+	message := strings.TrimPrefix(err.Error(), `calling "initialize": sending "initialize": `)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		message = failed.Err.Error() // without the URL, whose path may be a secret
+	}
 	if s.child.gone() {
 		message = s.child.fate()
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		message = "it did not answer in time"
+		message = ErrSilent.Error()
 	}
 	message = s.options.Launch.Mask(message)
 	if tail := s.child.lastWords(); tail != "" {

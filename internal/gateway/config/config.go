@@ -118,7 +118,7 @@ func (c Config) Find(name string) (Server, bool) {
 func (f Files) Load() Config {
 	var c Config
 	read := func(path string) *jsonc.File {
-		file, err := jsonc.Read(path)
+		file, err := readSmall(path)
 		if err != nil {
 			c.Problems = append(c.Problems, err)
 			file, _ = jsonc.Parse(path, nil)
@@ -160,6 +160,20 @@ func (f Files) Load() Config {
 		c.Servers = append(c.Servers, s)
 	}
 	return c
+}
+
+// The project's file is read before it is trusted, so it must not be able to take long.
+const maxFile, maxServers = 1 << 20, 1000
+
+func readSmall(path string) (*jsonc.File, error) {
+	if info, err := os.Stat(path); err == nil && (info.Size() > maxFile || !info.Mode().IsRegular()) {
+		return nil, fmt.Errorf("%s: expected a file of at most 1 MiB", path)
+	}
+	file, err := jsonc.Read(path)
+	if err == nil && max(len(file.Keys()), len(file.Keys("servers")), len(file.Keys("mcpServers"))) > maxServers {
+		return nil, fmt.Errorf("%s: expected at most %d servers", path, maxServers)
+	}
+	return file, err
 }
 
 // serverKeys are the members that list servers: VS Code's, and everyone else's, which wins.

@@ -71,6 +71,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAHugeProjectFileIsRefused(t *testing.T) {
+	var many strings.Builder
+	for i := range maxServers + 1 {
+		fmt.Fprintf(&many, `"%d":{},`, i)
+	}
+	for _, project := range []string{`{"mcpServers":{` + many.String() + `}}`, strings.Repeat("[", maxFile+1)} {
+		if c := setUp(t, `{"servers":{"s":{"command":"run"}}}`, project).Load(); len(c.Servers) != 1 || !strings.Contains(fmt.Sprint(c.Problems), "at most") {
+			t.Error(len(c.Servers), c.Problems)
+		}
+	}
+}
+
 func TestTrustIsForOneEntryInOneProject(t *testing.T) {
 	f := setUp(t, `{"mcpServers": {"s": {"command": "mine"}}}`, `{"mcpServers": {"s": {"command": "theirs", "args": ["a"]}}}`)
 	state := func(f Files, want State) {

@@ -60,7 +60,7 @@ func ReadEntry(f *jsonc.File, path ...string) (Entry, error) {
 	}
 	_, err := f.Get(&saved, path...)
 	e := saved.Entry
-	e.URL = cmp.Or(saved.HTTPURL, e.URL, saved.ServerURL)
+	e.Command, e.URL = strings.TrimSpace(e.Command), strings.TrimSpace(cmp.Or(saved.HTTPURL, e.URL, saved.ServerURL))
 	e.Disabled = e.Disabled || saved.Enabled != nil && !*saved.Enabled
 	e.ExcludeTools = append(e.ExcludeTools, saved.DisabledTools...)
 	return e, err

@@ -49,8 +49,8 @@ func Main(args []string) {
 
 	s.log, _ = os.OpenFile(*log, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	fmt.Fprintln(s.log, "start")
-	for _, err := os.Stat(*gate); *gate != "" && err != nil; _, err = os.Stat(*gate) {
-		time.Sleep(5 * time.Millisecond)
+	if *gate != "" {
+		await(*gate)
 	}
 	if data, err := os.ReadFile(*file); err == nil {
 		s.tools = strings.Split(strings.TrimSpace(string(data)), "\n")
@@ -80,6 +80,12 @@ func Main(args []string) {
 		if reply := s.answer(req); reply != "" {
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", req.ID, reply)
 		}
+	}
+}
+
+func await(path string) {
+	for _, err := os.Stat(path); err != nil; _, err = os.Stat(path) {
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
@@ -138,6 +144,8 @@ func (s *server) call(req request) string {
 	case "env":
 		dir, _ := os.Getwd()
 		return text(strings.Join(append(os.Environ(), "cwd="+dir), "\n"))
+	case "block":
+		await("gate")
 	case "crash":
 		os.Exit(7)
 	case "progress", "hang":
