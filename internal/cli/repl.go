@@ -170,7 +170,7 @@ func unquote(s string) string {
 
 // commands returns the slash commands. They are made anew for each line, as flags keep their values.
 func (c *console) commands() *cobra.Command {
-	bind := func(run body) func(*cobra.Command, []string) error {
+	bind := func(run body) runE {
 		return func(cmd *cobra.Command, args []string) error { return run(cmd, c.session, args) }
 	}
 	mcp := &cobra.Command{Use: "mcp", Short: "Manage other MCP servers", Args: cobra.NoArgs, RunE: bind(c.serverStatus)}

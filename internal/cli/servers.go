@@ -30,27 +30,9 @@ func (a *app) newGateway(b *board.Board) *gateway.Gateway {
 	return gateway.New(options)
 }
 
-// A body is a command's work, and a binder gives it a session: a new one, or the console's.
-type (
-	body   = func(*cobra.Command, session, []string) error
-	binder = func(body) func(*cobra.Command, []string) error
-)
-
-// anywhere is inWorkspace for a command that can do without one.
-func (a *app) anywhere(run body) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		s, err := a.openAnywhere()
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		return run(cmd, s, args)
-	}
-}
-
 // serverCommands are both `castellan mcp VERB` and the console's `/mcp VERB`.
 func (a *app) serverCommands(bind binder) []*cobra.Command {
-	inspect := func(depth gateway.Depth) func(*cobra.Command, []string) error {
+	inspect := func(depth gateway.Depth) runE {
 		return bind(func(cmd *cobra.Command, s session, args []string) error {
 			return a.inspectServers(cmd.Context(), s, strings.Join(args, ""), depth)
 		})

@@ -100,7 +100,7 @@ func (a *app) describeTool(ctx context.Context, s session, name string) error {
 			}
 		}
 		a.table("", append(required, optional...))
-		if notes := append(d.Preconditions, d.SideEffects...); len(notes) > 0 {
+		if notes := slices.Concat(d.Preconditions, d.SideEffects); len(notes) > 0 {
 			a.say("\n%s", strings.Join(notes, "\n"))
 		}
 		for _, e := range d.Examples {

@@ -113,10 +113,22 @@ func ask[R any](ctx context.Context, s session, tool string, args any) (reply R,
 	return reply, json.Unmarshal(result.Object, &reply)
 }
 
-// inWorkspace makes the body of a command that needs a session.
-func (a *app) inWorkspace(run func(*cobra.Command, session, []string) error) func(*cobra.Command, []string) error {
+// A body is a command's work, and a binder gives it a session: a new one, or the console's.
+type (
+	body   = func(*cobra.Command, session, []string) error
+	runE   = func(*cobra.Command, []string) error
+	binder = func(body) runE
+)
+
+// inWorkspace is the binder of a command that needs a workspace.
+func (a *app) inWorkspace(run body) runE { return withSession(a.open, run) }
+
+// anywhere is the binder of one that can do without.
+func (a *app) anywhere(run body) runE { return withSession(a.openAnywhere, run) }
+
+func withSession(open func() (session, error), run body) runE {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := a.open()
+		s, err := open()
 		if err != nil {
 			return err
 		}

@@ -68,7 +68,9 @@ func (w *Workspace) Deny(tools []string, reason string) error {
 	rules, lines := added.String(), slices.Collect(strings.Lines(string(data)))
 	at := len(lines)
 	if len(settings.Policy) > 0 {
-		for at = indexKeys(data).line("policy") - 1; at > 0 && strings.HasPrefix(lines[at-1], "#"); at-- { // a comment stays with its rule
+		at = indexKeys(data).line("policy") - 1
+		for at > 0 && strings.HasPrefix(lines[at-1], "#") {
+			at-- // a comment stays with its rule
 		}
 	} else if rules = strings.TrimSuffix(rules, "\n"); at > 0 {
 		rules = "\n" + rules
