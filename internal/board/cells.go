@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"castellan/field"
+	"castellan/internal/fault"
 	"castellan/internal/store"
 )
 
@@ -14,6 +15,14 @@ type Filter struct {
 	Scope  field.Scope
 	Signal string
 	Since  int64 // a cursor; only cells with a deposit after it
+}
+
+// check refuses a cursor that this store never gave, which would otherwise hide every cell.
+func (f Filter) check(t *txn) error {
+	if f.Since > t.Seq {
+		return fault.Invalid("since: expected a cursor of at most %d, got %d", t.Seq, f.Since).WithHint("Read again without since, for a new cursor.")
+	}
+	return nil
 }
 
 // everything is a limit that leaves nothing out.

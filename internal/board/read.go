@@ -83,6 +83,9 @@ type Reading struct {
 // With no limit the reply is kept small.
 func (b *Board) Read(ctx context.Context, f Filter, limit int) (r Reading, err error) {
 	err = b.do(ctx, store.Read, func(t *txn) error {
+		if err := f.check(t); err != nil {
+			return err
+		}
 		cells, total := t.cells(f, 0, cmp.Or(limit, defaultCells))
 		claims, claimed := t.claimsIn(f.Scope, cmp.Or(limit, defaultClaims))
 		r = Reading{Cells: showCells(cells, t.Now), Claims: t.showClaims(claims), Cursor: t.Seq}

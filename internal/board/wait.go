@@ -67,6 +67,9 @@ func (b *Board) Wait(ctx context.Context, w Watch, blocked func()) (Waking, erro
 // look checks w once. Lapse fires when a claim in the way would end by itself.
 func (b *Board) look(ctx context.Context, w *Watch) (waking Waking, lapse <-chan time.Time, err error) {
 	err = b.do(ctx, store.Read, func(t *txn) error {
+		if err := w.check(t); err != nil {
+			return err
+		}
 		waking.Cursor = t.Seq
 		if w.Free {
 			held := t.against(w.Agent, field.Scope{Base: cmp.Or(w.Scope.Base, field.Top), Glob: w.Scope.Glob, File: w.Scope.File})

@@ -27,6 +27,7 @@ type Workspace struct {
 	Remote   Remote // set by whoever reads the flags
 
 	settings    ipc.Cache[*Settings]
+	links       links
 	ignoresCase func() bool
 }
 

@@ -10,8 +10,8 @@ import (
 	"castellan/field"
 )
 
-// Zone returns the one name of a zone, however it is spelt: from the top, or by
-// its absolute path in any worktree. With a nil workspace it goes by spelling alone.
+// Zone returns the one name of a zone, however it is spelt: from the top, by its
+// absolute path in any worktree, or through a link. With a nil workspace it goes by spelling alone.
 func (w *Workspace) Zone(spelt string) (string, error) {
 	if w == nil {
 		return field.Clean(spelt)
@@ -23,10 +23,13 @@ func (w *Workspace) Zone(spelt string) (string, error) {
 		}
 	}
 	zone, err := field.Clean(spelt)
-	if err == nil && w.ignoresCase() {
+	if err != nil {
+		return "", err
+	}
+	if w.ignoresCase() {
 		zone = spellAsOnDisk(w.Checkout, zone)
 	}
-	return zone, err
+	return w.links.follow(w.Checkout, zone), nil
 }
 
 // Scope is Zone for a name that may also be a glob.
