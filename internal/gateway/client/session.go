@@ -1,8 +1,7 @@
 // Package client holds one connection to another MCP server.
 //
-// The official SDK speaks the protocol. Its result types round large integers,
-// drop unknown members and refuse unknown content, so each request here gets its
-// reply's own bytes from the transport.
+// The official SDK speaks the protocol. Its result types drop unknown members and
+// refuse unknown content, so each request here gets its reply's own bytes from the transport.
 package client
 
 import (
