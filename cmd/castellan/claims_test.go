@@ -77,7 +77,7 @@ func TestAWaiterGetsTheZoneHoweverTheClaimEnds(t *testing.T) {
 			}
 			t.Logf("granted after %s", time.Since(ended))
 			if name != "killed" && name != "released" {
-				_ = holder.refused(fault.ClaimLost, "release_zone", `{"outcome":"failed"}`)
+				holder.refused(fault.ClaimLost, "release_zone", `{"outcome":"failed"}`)
 			}
 			if r := call[board.Reading](waiter, "read_field", `{}`); len(r.Claims) != 1 || len(r.Cells) != 0 {
 				t.Errorf("the superseded holder changed something: %+v", r)

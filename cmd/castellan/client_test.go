@@ -125,11 +125,11 @@ func call[T any](c *client, tool, args string, values ...any) T {
 }
 
 // refused calls a tool that must fail with this code.
-func (c *client) refused(code fault.Code, tool, args string, values ...any) *fault.Error {
+func (c *client) refused(code fault.Code, tool, args string, values ...any) fault.Error {
 	c.Helper()
 	v, err := attempt[jsontext.Value](c, tool, args, values...)
 	if err == nil || err.Code != code {
 		c.Fatalf("%s %s: got %s %v, want %s", tool, fmt.Sprintf(args, values...), v, err, code)
 	}
-	return err
+	return *err
 }

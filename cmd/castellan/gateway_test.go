@@ -113,11 +113,11 @@ func TestPolicyKnowsAToolByEveryName(t *testing.T) {
 	names, _ := c.listed()
 	for _, name := range append(names[len(names)-2:], "mcp__s__a.b", "mcp__s__"+long) {
 		contains(t, string(c.reply(name, "{}").Result), "governance_denied")
-		_ = c.refused(fault.GovernanceDenied, "call_tool", `{"name":%q}`, name)
+		c.refused(fault.GovernanceDenied, "call_tool", `{"name":%q}`, name)
 	}
-	_ = readOnly.refused(fault.GovernanceDenied, "call_tool", `{"name":"mcp__s__write"}`)
+	readOnly.refused(fault.GovernanceDenied, "call_tool", `{"name":"mcp__s__write"}`)
 	readOnly.external("castellan_call_tool", `{"name":"mcp__s__echo","arguments":{"note":"hunter2hunter2"}}`)
-	_ = c.refused(fault.NotFound, "call_tool", `{"name":"mcp__s__ecko"}`)
+	c.refused(fault.NotFound, "call_tool", `{"name":"mcp__s__ecko"}`)
 	if r := c.reply("mcp__s__ecko", "{}"); r.Error == nil || r.Error.Code != -32602 || !strings.Contains(r.Error.Message, "nearest are mcp__s__echo") {
 		t.Errorf("got %+v", r)
 	}

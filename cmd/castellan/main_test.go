@@ -37,7 +37,7 @@ func (m isolated) Run() int {
 	if cache, err := os.UserCacheDir(); err == nil && os.Getenv("GOCACHE") == "" {
 		os.Setenv("GOCACHE", filepath.Join(cache, "go-build")) // which would otherwise move with XDG_CACHE_HOME
 	}
-	for _, name := range strings.Fields(`CASTELLAN_ROOT CASTELLAN_AGENT CASTELLAN_STORE CASTELLAN_GATEWAY MCP_CACHE_TTL_MS CLAUDE_PROJECT_DIR CLAUDE_CODE_SESSION_ID
+	for name := range strings.FieldsSeq(`CASTELLAN_ROOT CASTELLAN_AGENT CASTELLAN_STORE CASTELLAN_GATEWAY MCP_CACHE_TTL_MS CLAUDE_PROJECT_DIR CLAUDE_CODE_SESSION_ID
 		WORKSPACE_FOLDER_PATHS TMUX TMUX_PANE GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE`) {
 		os.Unsetenv(name)
 	}
@@ -62,7 +62,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 filepath.Join("testdata", "script"),
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			for _, name := range strings.Fields("CASTELLAN_TMUX_SOCKET GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GORACE") {
+			for name := range strings.FieldsSeq("CASTELLAN_TMUX_SOCKET GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GORACE") {
 				env.Setenv(name, os.Getenv(name))
 			}
 			return nil

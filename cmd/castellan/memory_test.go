@@ -163,7 +163,7 @@ func TestPolicyGuardsANotesZone(t *testing.T) {
 		`{"key":"k","delete":true,"version":1}`,
 		`{"key":"new","text":"theirs","files":["secrets/b"]}`,
 	} {
-		_ = c.refused(fault.GovernanceDenied, "memory_write", "%s", args)
+		c.refused(fault.GovernanceDenied, "memory_write", "%s", args)
 	}
 	if n := decode[store.Note](t, p.castellan("memory", "export")); n.Text != "ours" {
 		t.Errorf("the note is now %+v", n)

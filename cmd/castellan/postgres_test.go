@@ -107,7 +107,7 @@ func TestAStoreThatIsNotThereHasNoStandIn(t *testing.T) {
 		p := origin.machine()
 		p.write("../castellan/config.toml", config)
 		c := p.editor("claude").chat("a")
-		said := c.refused(fault.StoreUnavailable, "deposit_signal", `{"zone":"a","signal":"task"}`).Error()
+		said := c.refused(fault.StoreUnavailable, "deposit_signal", `{"zone":"a","signal":"task"}`).Message
 		said += fmt.Sprint(c.edit("a.go"), p.try("", "castellan", "--help"), p.castellan("trace"))
 		doctor := p.try("", "castellan", "doctor")
 		if doctor.status != 1 || !strings.Contains(doctor.stdout, "FAIL  store") || strings.Contains(said+fmt.Sprint(doctor), password) {

@@ -49,7 +49,7 @@ func (a *app) mcpCommand() *cobra.Command {
 
 func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 	unnamed := a.agent == "" && os.Getenv("CASTELLAN_AGENT") == ""
-	if _, err := a.agentName(); err != nil {
+	if err := a.settleAgent(); err != nil {
 		return err
 	}
 	var mu sync.Mutex // a signal can end the server while a request is opening the session

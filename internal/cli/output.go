@@ -21,8 +21,8 @@ func (a *app) report(v any, show func()) error {
 	return nil
 }
 
-func (a *app) printJSON(v any, options ...json.Options) error {
-	data, err := json.Marshal(v, append(options, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))...)
+func (a *app) printJSON(v any) error {
+	data, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
 		_, err = fmt.Fprintln(a.out, text.JSON(string(data)))
 	}

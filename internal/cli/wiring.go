@@ -33,14 +33,14 @@ func (a *app) workspace(roots ...string) (*workspace.Workspace, error) {
 	return a.withStore(ws), nil
 }
 
-// agentName returns the name that this process acts under.
-func (a *app) agentName() (string, error) {
+// settleAgent decides the name that this process acts under.
+func (a *app) settleAgent() error {
 	name, err := field.CleanName(cmp.Or(a.agent, os.Getenv("CASTELLAN_AGENT"), randomName()))
 	if err != nil {
-		return "", usage("--agent: %v", err)
+		return usage("--agent: %v", err)
 	}
 	a.agent = name
-	return name, nil
+	return nil
 }
 
 // randomName is a word for people to tell it by, and enough digits that no two processes share it.
@@ -69,7 +69,7 @@ func (a *app) open() (session, error) {
 }
 
 func (a *app) openAs(config registry.Config) (session, error) {
-	if _, err := a.agentName(); err != nil {
+	if err := a.settleAgent(); err != nil {
 		return session{}, err
 	}
 	ws, err := a.workspace()

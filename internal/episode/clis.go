@@ -84,13 +84,13 @@ func codex(in invitation) (launch, error) {
 }
 
 func opencode(in invitation) (launch, error) {
-	commands := `"*":"deny"`
+	commands := []string{`"*":"deny"`}
 	for _, part := range checkParts(in.check) {
-		commands += "," + quoted(part) + `:"allow"`
+		commands = append(commands, quoted(part)+`:"allow"`)
 	}
 	// Its default allows everything. The last rule that matches wins, so the order here matters.
 	config := fmt.Sprintf(`{"mcp":{"castellan":{"type":"local","command":%s}},"permission":{"*":"deny","read":"allow","glob":"allow","grep":"allow",`+
-		`"castellan_*":"allow","edit":{"*":"allow",".git/*":"deny"},"bash":{%s}}}`, quoted(in.server), commands)
+		`"castellan_*":"allow","edit":{"*":"allow",".git/*":"deny"},"bash":{%s}}}`, quoted(in.server), strings.Join(commands, ","))
 	return launch{argv: []string{"opencode", "run"}, env: []string{"OPENCODE_CONFIG_CONTENT=" + config}}, nil
 }
 
@@ -115,15 +115,15 @@ func gemini(in invitation) (l launch, err error) {
 			}
 		}
 	}
-	const allow = "decision = \"allow\"\npriority = 100\n"
-	rules := "[[rule]]\ntoolName = \"*\"\nmcpName = \"castellan\"\n" + allow
+	const rule = "[[rule]]\ntoolName = %q\n%s = %s\ndecision = \"allow\"\npriority = 100\n"
+	rules := fmt.Appendf(nil, rule, "*", "mcpName", quoted("castellan"))
 	for _, part := range checkParts(in.check) {
-		rules += "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = " + quoted(part) + "\n" + allow
+		rules = fmt.Appendf(rules, rule, "run_shell_command", "commandPrefix", quoted(part))
 	}
 	grant := filepath.Join(l.scratch, "grant.toml")
 	// --policy replaces the user's own policies, so those are named again.
 	l.argv = []string{"gemini", "--approval-mode", "auto_edit", "--policy", grant, "--policy", filepath.Join(theirs, "policies")}
 	l.env = []string{"GEMINI_CLI_HOME=" + l.scratch, "GEMINI_CLI_TRUST_WORKSPACE=true", AttachVariable + "=" + in.goalID}
-	return l, errors.Join(os.WriteFile(grant, []byte(rules), 0o600),
+	return l, errors.Join(os.WriteFile(grant, rules, 0o600),
 		os.WriteFile(filepath.Join(extension, "gemini-extension.json"), []byte(`{"name":"castellan","version":"1.0.0",`+mcpServers(in)+"}"), 0o600))
 }
