@@ -11,11 +11,11 @@ import (
 
 // A deposit only appends a row to the history, which costs the same in a field of
 // any size. Every so often one transaction folds the backlog into the cells.
-// Until then each process adds it up for itself, and lays that over what it reads.
+// Until then each process lays the backlog over what it reads.
 const (
 	foldCells    = 128
 	foldDeposits = 512
-	cachedCells  = 1024
+	cachedCells  = 4096
 )
 
 type cellKey struct{ zone, signal string }
@@ -25,20 +25,27 @@ type cellKey struct{ zone, signal string }
 type backlog struct {
 	folded, seq int64 // the store's, when this was last brought up to date
 	tallies     map[cellKey]*tally
-	behind      []*tally        // those that the stored cells lack deposits of
-	deposits    int             // how many they lack
-	wordy       []field.Deposit // those whose notes the history will not keep whole
+	behind      []*tally // those that have deposits in the backlog
+	deposits    int
 }
 
-// A tally is one cell. It is read from the store only when it is asked for.
+// A tally is what is known of one cell. A deposit needs only its level, and most
+// reads need only that to pass it over, so the whole cell is read when it is asked for.
 type tally struct {
 	cellKey
-	loaded, behind bool
-	stored, cell   field.Cell // their shares are never changed in place, so copies may share them
-	unread         []store.Logged
+	level    *field.Level
+	deposits []store.Logged // that the stored cell lacks
+	cell     *field.Cell    // its shares are never changed in place, so copies may share them
+	summed   int            // how many of the deposits are in cell
 }
 
 func (b *backlog) tally(key cellKey) *tally {
+	if len(b.tallies) >= len(b.behind)+cachedCells {
+		clear(b.tallies)
+		for _, k := range b.behind {
+			b.tallies[k.cellKey] = k
+		}
+	}
 	if b.tallies[key] == nil {
 		b.tallies[key] = &tally{cellKey: key}
 	}
@@ -47,17 +54,20 @@ func (b *backlog) tally(key cellKey) *tally {
 
 func (b *backlog) add(d store.Logged) {
 	k := b.tally(cellKey{d.Zone, d.Signal})
-	if !k.behind {
-		k.behind, b.behind = true, append(b.behind, k)
+	if len(k.deposits) == 0 {
+		b.behind = append(b.behind, k)
 	}
-	if len(d.Note) > historyNote {
-		b.wordy = append(b.wordy, d.Deposit)
-	}
-	k.unread = append(k.unread, d)
+	k.level, k.deposits = &field.Level{Strength: d.Strength, At: d.At}, append(k.deposits, d)
 	b.deposits++
 }
 
 func (b *backlog) long() bool { return len(b.behind) >= foldCells || b.deposits >= foldDeposits }
+
+// overtakes reports whether the stored cell is out of date.
+func (b *backlog) overtakes(zone, signal string) bool {
+	k := b.tallies[cellKey{zone, signal}]
+	return k != nil && len(k.deposits) > 0
+}
 
 // backlog returns the backlog as of this transaction.
 func (t *txn) backlog() *backlog {
@@ -75,61 +85,39 @@ func (t *txn) backlog() *backlog {
 	return b
 }
 
+// strength returns that of one cell now.
+func (t *txn) strength(zone, signal string) float64 {
+	k := t.backlog().tally(cellKey{zone, signal})
+	if k.level == nil {
+		k.level = new(t.Level(zone, signal))
+	}
+	return k.level.Value(t.Now, t.topology.HalfLife(signal))
+}
+
 // log appends a deposit to the history, and to the backlog.
 func (t *txn) log(d field.Deposit) {
+	logged := store.Logged{Deposit: d, HalfLife: t.topology.HalfLife(d.Signal), Strength: t.strength(d.Zone, d.Signal) + d.Amount}
 	b := t.backlog()
-	logged := store.Logged{Deposit: d, HalfLife: t.topology.HalfLife(d.Signal)}
 	t.Log(logged)
 	b.add(logged)
 }
 
-func (t *txn) sum(k *tally) field.Cell {
-	if !k.loaded {
-		k.stored, k.loaded = t.Cell(k.zone, k.signal), true
-		k.cell = k.stored
-	}
-	for _, d := range k.unread {
-		k.cell.HalfLife = d.HalfLife // as it was then, so that all processes get the same sum
-		k.cell.Add(d.Deposit)
-	}
-	k.unread = k.unread[:0]
-	k.cell.HalfLife = t.topology.HalfLife(k.signal)
-	k.stored.HalfLife = k.cell.HalfLife
-	return k.cell
-}
-
 // cell returns one cell, or else an empty one.
 func (t *txn) cell(zone, signal string) field.Cell {
-	b := t.backlog()
-	if len(b.tallies) >= len(b.behind)+cachedCells {
-		clear(b.tallies)
-		for _, k := range b.behind {
-			b.tallies[k.cellKey] = k
-		}
-	}
-	return t.sum(b.tally(cellKey{zone, signal}))
+	return t.sum(t.backlog().tally(cellKey{zone, signal}))
 }
 
-// current drops the stored cells that the backlog has overtaken.
-func (t *txn) current(stored []field.Cell) []field.Cell {
-	b := t.backlog()
-	return slices.DeleteFunc(stored, func(c field.Cell) bool {
-		k := b.tallies[cellKey{c.Zone, c.Signal}]
-		return k != nil && k.behind
-	})
-}
-
-// overtaken returns the backlog's cells in f's zone and signal, and how many more
-// of them stand than stand in the store.
-func (t *txn) overtaken(f Filter) (cells []field.Cell, more int) {
-	for _, k := range t.backlog().behind {
-		if (f.Signal == "" || k.signal == f.Signal) && f.Scope.Covers(k.zone) {
-			if cells = append(cells, t.sum(k)); k.stored.Faded(t.Now) && !k.cell.Faded(t.Now) {
-				more++
-			}
-		}
+func (t *txn) sum(k *tally) field.Cell {
+	if k.cell == nil {
+		k.cell = new(t.Cell(k.zone, k.signal))
 	}
-	return cells, more
+	for _, d := range k.deposits[k.summed:] {
+		k.cell.HalfLife = d.HalfLife // as it was then, so that all processes get the same sum
+		k.cell.Add(d.Deposit)
+		k.cell.Strength = d.Strength
+	}
+	k.summed, k.cell.HalfLife = len(k.deposits), t.topology.HalfLife(k.signal)
+	return *k.cell
 }
 
 // fold brings the stored cells up to date. It comes before every other change to them.
@@ -140,10 +128,12 @@ func (t *txn) fold() {
 	for _, k := range b.behind {
 		t.rank(k.signal)
 		t.PutCell(t.sum(k))
-		k.stored, k.behind = k.cell, false
-	}
-	for _, d := range b.wordy {
-		t.ShortenNote(d.Seq, text.Clip(d.Note, historyNote))
+		for _, d := range k.deposits {
+			if len(d.Note) > historyNote {
+				t.ShortenNote(d.Seq, text.Clip(d.Note, historyNote))
+			}
+		}
+		*k = tally{cellKey: k.cellKey, level: k.level}
 	}
 	t.Folded = t.Next()
 	*b = backlog{folded: t.Folded, seq: t.Seq, tallies: b.tallies}

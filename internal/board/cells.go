@@ -52,8 +52,14 @@ func (t *txn) cells(f Filter, least float64, limit int) (cells []field.Cell, tot
 
 // among returns the wanted cells, from the stored ones that could be and from the backlog.
 func (t *txn) among(stored []field.Cell, f Filter, least float64) []field.Cell {
-	recent, _ := t.overtaken(f)
-	return t.pick(append(t.current(stored), recent...), f, least)
+	b := t.backlog()
+	cells := slices.DeleteFunc(stored, func(c field.Cell) bool { return b.overtakes(c.Zone, c.Signal) })
+	for _, k := range b.behind {
+		if (f.Signal == "" || k.signal == f.Signal) && k.deposits[len(k.deposits)-1].Seq > f.Since && f.Scope.Covers(k.zone) {
+			cells = append(cells, t.sum(k))
+		}
+	}
+	return t.pick(cells, f, least)
 }
 
 // pick gives stored cells their half-lives, and drops those that are not wanted.
@@ -76,27 +82,54 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 	} else if s, ok := t.Signal(signal); ok {
 		signals = append(signals, s)
 	}
-	// A deposit only strengthens a cell, so the backlog hides nothing that lies beyond the limit.
-	cells, total = t.overtaken(Filter{Signal: signal})
-	cells = t.pick(cells, Filter{}, least)
-	for _, s := range signals {
-		if s.HalfLife != t.topology.HalfLife(s.Name) { // ranked by an old setting, until the next fold
-			unranked := t.pick(t.Ranked(s.Name, lowest, everything), Filter{}, least)
-			total += len(unranked)
-			cells = append(cells, t.current(unranked)...)
-			continue
-		}
-		floor := t.floor(s.HalfLife)
-		total += s.Cells - t.CountBelow(s.Name, floor)
-		cells = append(cells, t.pick(t.current(t.Ranked(s.Name, max(floor, t.rankOf(least, s.HalfLife)), limit)), Filter{}, least)...)
-		if len(cells) >= limit { // later signals need only supply what beats these
-			field.SortStrongest(cells, t.Now)
-			cells = cells[:limit]
-			least = cells[limit-1].StrengthAt(t.Now)
+	b := t.backlog()
+	var entrants []entrant
+	for _, k := range b.behind {
+		if signal == "" || k.signal == signal {
+			h, first := t.topology.HalfLife(k.signal), k.deposits[0]
+			stored := field.Level{Strength: first.Strength - first.Amount, At: first.At}
+			if stored.Rank(h) <= t.floor(h) && k.level.Rank(h) > t.floor(h) { // so the store's count lacks it
+				total++
+			}
+			entrants = append(entrants, entrant{k.cellKey, k.level.Rank(h) - t.unit(h), k.deposits[len(k.deposits)-1].Seq})
 		}
 	}
-	return cells, total
+	for _, s := range signals {
+		if limit == everything || s.HalfLife != t.topology.HalfLife(s.Name) { // or ranked by an old setting, until the next fold
+			from := lowest
+			if s.HalfLife == t.topology.HalfLife(s.Name) {
+				from = max(t.floor(s.HalfLife), t.rankOf(least, s.HalfLife))
+			}
+			stored := t.pick(t.Ranked(s.Name, from), Filter{}, least)
+			total += len(stored)
+			cells = append(cells, slices.DeleteFunc(stored, func(c field.Cell) bool { return b.overtakes(c.Zone, c.Signal) })...)
+			continue
+		}
+		total += s.Cells - t.CountBelow(s.Name, t.floor(s.HalfLife))
+		// A deposit only strengthens a cell, so the backlog hides nothing that lies beyond the limit.
+		for _, e := range t.Leaders(s.Name, max(t.floor(s.HalfLife), t.rankOf(least, s.HalfLife)), limit) {
+			if !b.overtakes(e.Zone, s.Name) {
+				entrants = append(entrants, entrant{cellKey{e.Zone, s.Name}, e.Rank - t.unit(s.HalfLife), e.Seq})
+			}
+		}
+	}
+	slices.SortFunc(entrants, func(a, b entrant) int { return cmp.Or(cmp.Compare(b.power, a.power), cmp.Compare(a.seq, b.seq)) })
+	var winners []field.Cell
+	for _, e := range entrants[:min(limit, len(entrants))] {
+		winners = append(winners, t.cell(e.zone, e.signal))
+	}
+	return append(cells, t.pick(winners, Filter{}, least)...), total
 }
+
+// An entrant is a cell that may be among the strongest. Only those that are get read whole.
+type entrant struct {
+	cellKey
+	power float64 // the logarithm of its strength
+	seq   int64
+}
+
+// unit returns the rank of a cell whose strength is now 1.
+func (t *txn) unit(h field.HalfLife) float64 { return field.Level{Strength: 1, At: t.Now}.Rank(h) }
 
 // lowest is below every rank.
 const lowest = -math.MaxFloat64

@@ -63,7 +63,7 @@ func (t *txn) mark(m Mark, r Route) Receipt {
 		t.deposit(m, r.Source)
 		receipt.Queued = r.run != nil
 	}
-	receipt.Strength = field.Round(t.cell(m.Zone, m.Signal).StrengthAt(t.Now))
+	receipt.Strength = field.Round(t.strength(m.Zone, m.Signal))
 	return receipt
 }
 

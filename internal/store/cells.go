@@ -80,6 +80,17 @@ func (tx *Tx) Cell(zone, signal string) field.Cell {
 	return c
 }
 
+// Level returns the level of one cell, or else zero.
+func (tx *Tx) Level(zone, signal string) field.Level {
+	level, _ := one(tx, func(r row) (l field.Level, err error) {
+		var at int64
+		err = r.Scan(&l.Strength, &at)
+		l.At = moment(at)
+		return l, err
+	}, `SELECT strength, at FROM cells WHERE zone = ?1 AND signal = ?2`, zone, signal)
+	return level
+}
+
 // CellsAt returns the cells of exactly this zone.
 func (tx *Tx) CellsAt(zone string) []field.Cell {
 	return all(tx, scanCell, selectCells+`WHERE zone = ?1`, zone)
@@ -103,8 +114,23 @@ func (tx *Tx) CellsAfter(cursor int64) []field.Cell {
 }
 
 // Ranked returns the cells of a signal from the highest rank down to this one, and equals oldest first.
-func (tx *Tx) Ranked(signal string, lowest float64, limit int) []field.Cell {
-	return all(tx, scanCell, selectCells+`WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, seq LIMIT ?3`, signal, lowest, limit)
+func (tx *Tx) Ranked(signal string, lowest float64) []field.Cell {
+	return all(tx, scanCell, selectCells+`WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, seq`, signal, lowest)
+}
+
+// A Leader is a cell's place in its signal's ranking.
+type Leader struct {
+	Zone string
+	Rank float64
+	Seq  int64
+}
+
+// Leaders is Ranked from the index alone, up to a limit.
+func (tx *Tx) Leaders(signal string, lowest float64, limit int) []Leader {
+	return all(tx, func(r row) (l Leader, err error) {
+		err = r.Scan(&l.Zone, &l.Rank, &l.Seq)
+		return l, err
+	}, `SELECT zone, rank, seq FROM cells WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, seq LIMIT ?3`, signal, lowest, limit)
 }
 
 // CountBelow returns how many cells of a signal rank lower than this.

@@ -21,7 +21,8 @@ CREATE TABLE deposits (
 	source    TEXT NOT NULL,
 	note      TEXT NOT NULL,
 	checkout  TEXT NOT NULL,
-	half_life INTEGER NOT NULL
+	half_life INTEGER NOT NULL,
+	strength  REAL NOT NULL
 );
 CREATE TABLE deposit_keys (
 	key TEXT PRIMARY KEY,
@@ -43,23 +44,24 @@ func scanDeposit(r row) (d field.Deposit, err error) {
 type Logged struct {
 	field.Deposit
 	HalfLife field.HalfLife
+	Strength float64 // of the cell, with this added
 }
 
 // Log appends to the history.
 func (tx *Tx) Log(d Logged) {
 	tx.Logged = d.Seq
-	tx.exec(`INSERT INTO deposits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)`,
-		d.Seq, nanos(d.At), d.Zone, d.Signal, d.Amount, d.Agent, d.Source, d.Note, d.Checkout, int64(d.HalfLife))
+	tx.exec(`INSERT INTO deposits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)`,
+		d.Seq, nanos(d.At), d.Zone, d.Signal, d.Amount, d.Agent, d.Source, d.Note, d.Checkout, int64(d.HalfLife), d.Strength)
 }
 
 // LoggedAfter returns every deposit since the cursor, oldest first.
 func (tx *Tx) LoggedAfter(cursor int64) []Logged {
 	return all(tx, func(r row) (d Logged, err error) {
 		var at int64
-		err = r.Scan(&d.Seq, &at, &d.Zone, &d.Signal, &d.Amount, &d.Agent, &d.Note, &d.Checkout, (*int64)(&d.HalfLife))
+		err = r.Scan(&d.Seq, &at, &d.Zone, &d.Signal, &d.Amount, &d.Agent, &d.Note, &d.Checkout, (*int64)(&d.HalfLife), &d.Strength)
 		d.At = moment(at)
 		return d, err
-	}, `SELECT seq, at, zone, signal, amount, agent, note, checkout, half_life FROM deposits WHERE seq > ?1 ORDER BY seq`, cursor)
+	}, `SELECT seq, at, zone, signal, amount, agent, note, checkout, half_life, strength FROM deposits WHERE seq > ?1 ORDER BY seq`, cursor)
 }
 
 // ShortenNote replaces the note of a deposit in the history.

@@ -24,12 +24,16 @@ type sqlite struct {
 	dir  string
 	file os.FileInfo
 	bell *ipc.Bell
+	// writers queue on this in the kernel. SQLite's own lock can only be polled, which a crowd cannot afford.
+	writers ipc.Turn
 
 	turn       chan struct{} // held from begin to rollback
 	conn       *sqlite3.Conn
 	ctx        context.Context // of the open transaction
 	statements map[string]*sqlite3.Stmt
 	durable    bool
+	yield      func() // gives the next writer its turn
+	logged     int    // pages in the write-ahead log at the last commit
 
 	mu      sync.Mutex
 	changed *ipc.Pulse
@@ -73,6 +77,9 @@ func (s *sqlite) open(ctx context.Context) (err error) {
 	if err := s.connect(name.String()); err != nil {
 		return err
 	}
+	if s.writers, err = ipc.OpenTurn(filepath.Join(s.dir, "write.lock")); err != nil {
+		return err
+	}
 	s.bell, err = ipc.OpenBell(s.bellPath())
 	return err
 }
@@ -101,6 +108,10 @@ func (s *sqlite) connect(name string) (err error) {
 	if err := s.conn.BusyHandler(s.retrier()); err != nil {
 		return err
 	}
+	s.conn.WALHook(func(_ *sqlite3.Conn, _ string, pages int) error {
+		s.logged = pages
+		return nil
+	})
 	var format int
 	if err := s.query(`PRAGMA user_version`, nil, func(r row) error { return r.Scan(&format) }); err != nil {
 		return err
@@ -114,17 +125,17 @@ func (s *sqlite) connect(name string) (err error) {
 		err = s.conn.Exec(fmt.Sprintf(`PRAGMA page_size = 2048; PRAGMA journal_mode = WAL;
 			BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT`, strings.Join(steps, ""), len(migrations)))
 	}
-	return errors.Join(err, s.conn.Exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY`))
+	return errors.Join(err, s.conn.Exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192`))
 }
 
-// retrier waits for another writer in steps as short as a write is, which SQLite's own handler does not.
+// retrier waits for a lock that is held outside the writers' queue, such as by a recovery or another program.
 func (s *sqlite) retrier() func(context.Context, int) bool {
 	var began time.Time
 	return func(_ context.Context, count int) bool {
 		if count == 0 {
 			began = time.Now()
 		}
-		time.Sleep(time.Duration(min(count+1, 20)) * 50 * time.Microsecond)
+		time.Sleep(time.Millisecond)
 		return s.ctx.Err() == nil && time.Since(began) < ipc.Patience
 	}
 }
@@ -160,7 +171,7 @@ func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, 
 	return s, state, nil
 }
 
-func (s *sqlite) start(mode Mode) error {
+func (s *sqlite) start(mode Mode) (err error) {
 	if s.dir != "" { // a deleted file takes writes as happily as any other
 		if info, err := os.Stat(s.path()); os.IsNotExist(err) || err == nil && !os.SameFile(info, s.file) {
 			return ErrRemoved
@@ -178,6 +189,11 @@ func (s *sqlite) start(mode Mode) error {
 			return err
 		}
 		s.durable = durable
+	}
+	if s.dir != "" {
+		if s.yield, err = s.writers.Take(s.ctx); err != nil {
+			return err
+		}
 	}
 	return s.exec(`BEGIN IMMEDIATE`, nil, nil) // a read that later turns into a write cannot wait its turn
 }
@@ -202,7 +218,26 @@ func (s *sqlite) rollback() {
 	if !s.conn.GetAutocommit() {
 		_ = s.exec(`ROLLBACK`, nil, nil) // if it fails, so does the next BEGIN, with the cause
 	}
+	// The log is copied into the store after the turn, so that no writer waits for the disk.
+	// But it can start again from its beginning only if none cuts in, so a long one keeps the turn.
+	if s.logged >= 4*checkpointPages {
+		s.checkpoint()
+	}
+	if s.yield != nil {
+		s.yield()
+		s.yield = nil
+	}
+	if s.logged >= checkpointPages {
+		s.checkpoint()
+	}
 	<-s.turn
+}
+
+const checkpointPages = 1000
+
+func (s *sqlite) checkpoint() {
+	s.logged = 0
+	_, _, _ = s.conn.WALCheckpoint("", sqlite3.CHECKPOINT_PASSIVE) // the log keeps what is not copied, for the next try
 }
 
 func (s *sqlite) listen(_ context.Context, changed *ipc.Pulse) error {
@@ -305,5 +340,6 @@ func (s *sqlite) close() (err error) {
 	if s.bell != nil {
 		s.bell.Close()
 	}
+	s.writers.Close()
 	return err
 }
