@@ -20,8 +20,8 @@ const (
 )
 
 // mergeBytes is how large the unmerged edits of the index may grow. Every search
-// reads them all, and one write in about fifty pays for merging them.
-const mergeBytes = 24 << 10
+// reads them all, and one write in about fifteen pays for merging them.
+const mergeBytes = 8 << 10
 
 // A Draft is a change to a note. An empty Zone, and nil Tags or Files, stay as they were.
 type Draft struct {

@@ -125,7 +125,8 @@ func (s *sqlite) connect(name string) (err error) {
 		err = s.conn.Exec(fmt.Sprintf(`PRAGMA page_size = 2048; PRAGMA journal_mode = WAL;
 			BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT`, strings.Join(steps, ""), len(migrations)))
 	}
-	return errors.Join(err, s.conn.Exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192`))
+	return errors.Join(err, s.conn.Exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;
+		PRAGMA checkpoint_fullfsync = ON`))
 }
 
 // retrier waits for a lock that is held outside the writers' queue, such as by a recovery or another program.
@@ -138,106 +139,6 @@ func (s *sqlite) retrier() func(context.Context, int) bool {
 		time.Sleep(time.Millisecond)
 		return s.ctx.Err() == nil && time.Since(began) < ipc.Patience
 	}
-}
-
-func (s *sqlite) take(ctx context.Context) error {
-	select {
-	case s.turn <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if s.conn == nil {
-		<-s.turn
-		return errClosed
-	}
-	s.ctx = ctx
-	return nil
-}
-
-func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, err error) {
-	if err := s.take(ctx); err != nil {
-		return nil, state, err
-	}
-	if err = s.start(mode); err == nil {
-		err = s.query(`SELECT `+stateColumns+` FROM state`, nil, func(r row) error {
-			return r.Scan(&state.Seq, &state.Mutated, &state.Folded, &state.Logged)
-		})
-	}
-	if err != nil {
-		s.rollback()
-		return nil, state, err
-	}
-	state.Now = time.Now().UTC().Round(0)
-	return s, state, nil
-}
-
-func (s *sqlite) start(mode Mode) (err error) {
-	if s.dir != "" { // a deleted file takes writes as happily as any other
-		if info, err := os.Stat(s.path()); os.IsNotExist(err) || err == nil && !os.SameFile(info, s.file) {
-			return ErrRemoved
-		}
-	}
-	if mode == Read {
-		return s.exec(`BEGIN`, nil, nil)
-	}
-	if durable := mode == Durable; durable != s.durable {
-		sql := `PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF`
-		if durable {
-			sql = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`
-		}
-		if err := s.conn.Exec(sql); err != nil {
-			return err
-		}
-		s.durable = durable
-	}
-	if s.dir != "" {
-		if s.yield, err = s.writers.Take(s.ctx); err != nil {
-			return err
-		}
-	}
-	return s.exec(`BEGIN IMMEDIATE`, nil, nil) // a read that later turns into a write cannot wait its turn
-}
-
-func (s *sqlite) commit() error {
-	if err := s.exec(`COMMIT`, nil, nil); err != nil {
-		return err
-	}
-	if s.bell != nil {
-		_ = s.bell.Ring() // the write stands all the same, and a waiter looks again at its time-out
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.changed != nil {
-		s.changed.Fire()
-	}
-	return nil
-}
-
-func (s *sqlite) rollback() {
-	if !s.conn.GetAutocommit() {
-		_ = s.exec(`ROLLBACK`, nil, nil) // if it fails, so does the next BEGIN, with the cause
-	}
-	// The log is copied into the store after the turn, so that no writer waits for the disk.
-	// But it can start again from its beginning only if none cuts in, so a long one keeps the turn.
-	if s.logged >= 4*checkpointPages {
-		s.checkpoint()
-	}
-	if s.yield != nil {
-		s.yield()
-		s.yield = nil
-	}
-	if s.logged >= checkpointPages {
-		s.checkpoint()
-	}
-	<-s.turn
-}
-
-const checkpointPages = 1000
-
-func (s *sqlite) checkpoint() {
-	s.logged = 0
-	_, _, _ = s.conn.WALCheckpoint("", sqlite3.CHECKPOINT_PASSIVE) // the log keeps what is not copied, for the next try
 }
 
 func (s *sqlite) listen(_ context.Context, changed *ipc.Pulse) error {

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/vfs"
+)
+
+func (s *sqlite) take(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.conn == nil {
+		<-s.turn
+		return errClosed
+	}
+	s.ctx = ctx
+	return nil
+}
+
+func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, err error) {
+	if err := s.take(ctx); err != nil {
+		return nil, state, err
+	}
+	if err = s.start(mode); err == nil {
+		err = s.query(`SELECT `+stateColumns+` FROM state`, nil, func(r row) error {
+			return r.Scan(&state.Seq, &state.Mutated, &state.Folded, &state.Logged)
+		})
+	}
+	if err != nil {
+		s.rollback()
+		return nil, state, err
+	}
+	state.Now = time.Now().UTC().Round(0)
+	return s, state, nil
+}
+
+func (s *sqlite) start(mode Mode) (err error) {
+	if s.dir != "" { // a deleted file takes writes as happily as any other
+		if info, err := os.Stat(s.path()); os.IsNotExist(err) || err == nil && !os.SameFile(info, s.file) {
+			return ErrRemoved
+		}
+	}
+	if mode == Read {
+		return s.exec(`BEGIN`, nil, nil)
+	}
+	s.durable = mode == Durable
+	if s.dir != "" {
+		if s.yield, err = s.writers.Take(s.ctx); err != nil {
+			return err
+		}
+	}
+	return s.exec(`BEGIN IMMEDIATE`, nil, nil) // a read that later turns into a write cannot wait its turn
+}
+
+func (s *sqlite) commit() error {
+	if err := s.exec(`COMMIT`, nil, nil); err != nil {
+		return err
+	}
+	if s.dir == "" {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.changed != nil {
+			s.changed.Fire()
+		}
+		return nil
+	}
+	// The disk is waited for after the turn, so that it holds up no other writer. But the
+	// log can start again from its beginning only if none cuts in, so a long one keeps the turn.
+	if s.logged >= 4*checkpointPages {
+		s.checkpoint()
+	}
+	s.giveWay()
+	_ = s.bell.Ring() // the write stands all the same, and a waiter looks again at its time-out
+	if s.logged >= checkpointPages {
+		s.checkpoint()
+	}
+	if s.durable {
+		return s.syncLog()
+	}
+	return nil
+}
+
+// syncLog does what synchronous = FULL would. Switching that on and off would
+// sync within the turn, and make SQLite prepare every statement again.
+func (s *sqlite) syncLog() error {
+	log, err := s.conn.FileControl("", sqlite3.FCNTL_JOURNAL_POINTER)
+	if err == nil {
+		err = log.(vfs.File).Sync(vfs.SYNC_FULL)
+	}
+	if err != nil {
+		return fmt.Errorf("the write is stored, but may not be on disk: %w", err)
+	}
+	return nil
+}
+
+func (s *sqlite) giveWay() {
+	if s.yield != nil {
+		s.yield()
+		s.yield = nil
+	}
+}
+
+func (s *sqlite) rollback() {
+	if !s.conn.GetAutocommit() {
+		_ = s.exec(`ROLLBACK`, nil, nil) // if it fails, so does the next BEGIN, with the cause
+	}
+	s.giveWay()
+	<-s.turn
+}
+
+const checkpointPages = 1000
+
+func (s *sqlite) checkpoint() {
+	s.logged = 0
+	_, _, _ = s.conn.WALCheckpoint("", sqlite3.CHECKPOINT_PASSIVE) // the log keeps what is not copied, for the next try
+}
