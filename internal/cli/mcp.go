@@ -80,7 +80,9 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 	// A client that goes away is then an error to handle. Ignoring the signal would pass that on to children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	start, _ := workspace.Start(a.root)
-	err := stdio.Serve(cmd.Context(), a.in, a.out, stdio.Config{
+	in, restore := stdio.Polled(a.in)
+	defer restore()
+	err := stdio.Serve(cmd.Context(), in, a.out, stdio.Config{
 		Open: func(roots []string) *registry.Registry {
 			r, _ := open(roots) // with no workspace, the board says why to each call that needs one
 			return r
