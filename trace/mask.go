@@ -107,10 +107,32 @@ func Mask(s string) string {
 
 // plain reports whether JSON text can go into a trace as it is, as nearly all does.
 func plain(args string) bool {
-	lower := strings.ToLower(args)
-	return len(args) <= maxString && !strings.ContainsAny(args, "\\\r\n") && known().mask(args) == args &&
-		!slices.ContainsFunc(shapes, func(s shape) bool { return containsAny(lower, s.hints) })
+	return len(args) <= maxString && !strings.ContainsAny(args, "\\\r\n") && known().mask(args) == args && !hinted(strings.ToLower(args))
 }
+
+// hinted reports whether any shape's hint occurs. Every call pays for this, so it takes one pass.
+func hinted(lower string) bool {
+	hints := hintsByStart()
+	for i := range len(lower) - 1 {
+		for _, hint := range hints[lower[i]^lower[i+1]<<3] {
+			if strings.HasPrefix(lower[i:], hint) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// hintsByStart files each hint under a hash of its first two bytes.
+var hintsByStart = sync.OnceValue(func() *[256][]string {
+	var hints [256][]string
+	for _, s := range shapes {
+		for _, hint := range s.hints {
+			hints[hint[0]^hint[1]<<3] = append(hints[hint[0]^hint[1]<<3], hint)
+		}
+	}
+	return &hints
+})
 
 // maskArguments returns args as one line of JSON with secrets masked and size capped.
 func maskArguments(args jsontext.Value) []byte {

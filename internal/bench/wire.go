@@ -7,39 +7,36 @@ func wire(b *bench) {
 	w := b.newWorkspace(size{})
 	writeFile(w.repo+"/castellan.toml", settings+"\n[[policy]]\ntool = \"castellan_deposit_signal\"\nzone = \"secrets/**\"\naction = \"deny\"\n")
 	ours, gosdk, mcpgo := w.serve(), w.connect(b.gosdk), w.connect(b.mcpgo)
-	empty := func() call { return call{"empty", w.deposit().args} }
-	say("Every server gets the same arguments. Castellan has one policy rule to check.")
+	say("Every server gets the same arguments. Castellan has one policy rule to check. The peers' handlers are their fastest, which neither decode nor validate.")
 	table("Figure", "Castellan", "go-sdk", "mcp-go", "Ratio", "Target")
+	for _, load := range []struct {
+		name    string
+		deposit func() call
+	}{
+		{"one agent, 100 cells", func() call {
+			return own("deposit_signal", `{"zone":%q,"signal":"editing","amount":1}`, w.zones[len(w.zones)-1-w.IntN(100)])
+		}},
+		{"24 agents, 4,000 cells, notes", w.deposit},
+	} {
+		empty := func() call { return call{"empty", load.deposit().args} }
+		t := b.race(3*time.Second,
+			func() time.Duration { return ours.time(load.deposit()) },
+			func() time.Duration { return gosdk.time(empty()) },
+			func() time.Duration { return mcpgo.time(empty()) })
+		r := over(t[0], min(t[1], t[2]))
+		row("Round trip, over the faster peer's: "+load.name, t[0], t[1], t[2], r, atMost(b, r, 1))
 
-	t := b.race(3*time.Second,
-		func() time.Duration { return ours.time(w.deposit()) },
-		func() time.Duration { return gosdk.time(empty()) },
-		func() time.Duration { return mcpgo.time(empty()) })
-	r := over(t[0], min(t[1], t[2]))
-	row("Round trip, over the faster peer's", t[0], t[1], t[2], r, atMost(b, r, 1))
-
-	const piped = 5000
-	t = b.race(3*time.Second,
-		func() time.Duration { return ours.pipe(piped, w.deposit) },
-		func() time.Duration { return gosdk.pipe(piped, empty) },
-		func() time.Duration { return mcpgo.pipe(piped, empty) })
-	r = over(t[1], t[0])
-	row("Piped calls, over go-sdk's", rate(piped, t[0]), rate(piped, t[1]), rate(piped, t[2]), r, atLeast(b, r, 1))
-
-	if hasProc { // which other work on the machine disturbs least
-		cost := func(c *client, next func() call) lap {
-			return func() time.Duration {
-				before := c.cpu()
-				c.pipe(piped, next)
-				return (c.cpu() - before) / piped
-			}
-		}
-		t = b.race(2*time.Second, cost(ours, w.deposit), cost(gosdk, empty), cost(mcpgo, empty))
-		row("CPU of a piped call, over go-sdk's", t[0], t[1], t[2], over(t[0], t[1]), "")
+		const piped = 5000
+		t = b.race(3*time.Second,
+			func() time.Duration { return ours.pipe(piped, load.deposit) },
+			func() time.Duration { return gosdk.pipe(piped, empty) },
+			func() time.Duration { return mcpgo.pipe(piped, empty) })
+		r = over(t[1], t[0])
+		row("Piped calls, over go-sdk's: "+load.name, rate(piped, t[0]), rate(piped, t[1]), rate(piped, t[2]), r, atLeast(b, r, 1))
 	}
 
-	t = b.race(3*time.Second, w.startLap(b.castellan, "mcp"), w.startLap(b.gosdk), w.startLap(b.mcpgo))
-	r = over(t[0], t[2])
+	t := b.race(3*time.Second, w.startLap(b.castellan, "mcp"), w.startLap(b.gosdk), w.startLap(b.mcpgo))
+	r := over(t[0], t[2])
 	row("Start to the `initialize` reply, over mcp-go's", t[0], t[1], t[2], r, atMost(b, r, 0.75))
 
 	alone()

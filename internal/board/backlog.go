@@ -13,7 +13,7 @@ import (
 // any size. Every so often one transaction folds the backlog into the cells.
 // Until then each process lays the backlog over what it reads.
 const (
-	foldCells    = 64
+	foldCells    = 128
 	foldDeposits = 512
 	cachedCells  = 4096
 )

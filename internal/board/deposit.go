@@ -34,7 +34,7 @@ func (b *Board) Deposit(ctx context.Context, r Route, marks ...Mark) ([]Receipt,
 	receipts := make([]Receipt, len(marks))
 	err := b.post(ctx, r, func() (entries []live.Entry, _ error) {
 		err := b.doUnder(ctx, r.Settings, store.Write, func(t *txn) error {
-			t.bulk = len(marks) >= floodMarks
+			t.bulk = len(marks) >= floodMarks || b.calm.pending() // a flood has its short lulls
 			for i, m := range marks {
 				receipts[i] = t.mark(m, r)
 			}

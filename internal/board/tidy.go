@@ -63,6 +63,12 @@ func (d *debounce) after(wait time.Duration, f func()) {
 	d.timer.Reset(wait)
 }
 
+func (d *debounce) pending() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.due != nil
+}
+
 // flush runs what is due now.
 func (d *debounce) flush() {
 	d.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 // Polled returns a pipe or a socket as one that is waited for in Go's poller, and runs the
@@ -28,7 +29,32 @@ func Polled(in io.Reader) (polled io.Reader, restore func()) {
 		return in, func() {}
 	}
 	runtime.GOMAXPROCS(1)
-	return os.NewFile(uintptr(fd), file.Name()), func() { _ = syscall.SetNonblock(fd, false) } // for whoever else has the pipe
+	return &eager{file: os.NewFile(uintptr(fd), file.Name()), fd: fd},
+		func() { _ = syscall.SetNonblock(fd, false) } // for whoever else has the pipe
+}
+
+// watchFor is about what it costs to go to sleep and be woken.
+const watchFor = 40 * time.Microsecond
+
+// An eager reader stays awake for a moment for a client that sends each call as soon as
+// the last is answered. For one that pauses, as a model does, it goes to sleep at once.
+type eager struct {
+	file  *os.File
+	fd    int
+	brisk bool
+}
+
+func (e *eager) Read(p []byte) (int, error) {
+	began := time.Now()
+	for e.brisk && time.Since(began) < watchFor {
+		if n, _ := syscall.Read(e.fd, p); n > 0 {
+			return n, nil
+		}
+		runtime.Gosched()
+	}
+	n, err := e.file.Read(p)
+	e.brisk = time.Since(began) < 2*watchFor && runtime.NumCPU() > 1
+	return n, err
 }
 
 // isOutput reports whether one socket serves both ways, so that writes would stop blocking too.
