@@ -60,7 +60,7 @@ type Glob string
 
 // Matches reports whether g matches name, in any letter case.
 func (g Glob) Matches(name string) bool {
-	return g == "" || doublestar.MatchUnvalidated(flat(string(g)), flat(name))
+	return g == "" || string(g) == name || doublestar.MatchUnvalidated(flat(string(g)), flat(name))
 }
 
 // flat hides slashes from the matcher: a name is not a path, so * matches all of it.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -104,6 +105,8 @@ func (t *tool) validate(c *Call, raw jsontext.Value) error {
 // absent is true also of the null and the empty string that models send for what they mean to leave out.
 func absent(v jsontext.Value) bool { return len(v) == 0 || v.Kind() == 'n' || string(v) == `""` }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // members passes each member of an object to each. The values are parts of raw.
 func members(raw jsontext.Value, each func(key string, value jsontext.Value) error) error {
 	if absent(raw) {
@@ -113,7 +116,9 @@ func members(raw jsontext.Value, each func(key string, value jsontext.Value) err
 	if raw.Kind() != '{' {
 		return fault.Invalid("arguments: expected an object, got %s", quote(raw))
 	}
-	in := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true))
+	in := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(in)
+	in.Reset(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true))
 	_, err := in.ReadToken()
 	for err == nil && in.PeekKind() != '}' {
 		var token jsontext.Token
