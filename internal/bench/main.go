@@ -30,6 +30,7 @@ var sections = []section{
 	{"memory", "Memory beside server-memory", memory},
 	{"hook", "A hook beside an empty server's start", hook},
 	{"wake", "From a deposit to a worker", wake},
+	{"repair", "The worked example", repair},
 	{"scheduler", "The wake rule beside two queues", scheduler},
 	{"gateway", "Other servers' tools", gateway},
 	{"postgres", "Many clients on PostgreSQL", postgres},
