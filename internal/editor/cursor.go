@@ -53,7 +53,6 @@ func cursorHost() Host {
 			e.edits(toolInput{File: p.File})
 		case among(p.Tool, edits) && !failed:
 			e.edits(p.input())
-			e.routine = p.Tool == "Write" && !slices.ContainsFunc(e.files, func(file string) bool { return !ordinary(e.project, file) })
 		case p.Tool == "Shell" && (failed && !p.Interrupted || shell.ExitCode != 0):
 			e.failed(p.input(), strings.Join([]string{p.ErrorMessage, shell.Output, shell.Stdout, shell.Stderr}, "\n"))
 		}
@@ -63,13 +62,7 @@ func cursorHost() Host {
 		if v.deny {
 			return cursorReply{Permission: "deny", ToUser: v.text, ToAgent: v.text}
 		}
-		r := cursorReply{Context: v.text, Continue: e.moment == prompted}
-		// Some versions are reported to block a tool whose hook names no permission. "allow"
-		// may skip a prompt, though, so it is kept for the edits that Cursor makes unasked.
-		if e.moment == beforeTool && e.routine {
-			r.Permission = "allow"
-		}
-		return r
+		return cursorReply{Context: v.text, Continue: e.moment == prompted}
 	}
 	return Host{
 		Name:     "cursor",
@@ -90,10 +83,4 @@ func cursorPath(path string) string {
 		return rest
 	}
 	return path
-}
-
-// ordinary reports whether a file is inside the project, and neither hidden nor in a hidden folder.
-func ordinary(project, file string) bool {
-	rel, err := filepath.Rel(project, file)
-	return err == nil && !strings.Contains("/"+filepath.ToSlash(rel), "/.")
 }

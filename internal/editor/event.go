@@ -41,7 +41,6 @@ type event struct {
 	midTurn         bool   // a start that follows compaction
 
 	files   []string       // what an edit changes, as absolute paths
-	routine bool           // the host would make this edit without asking
 	failure string         // the output of a command that failed
 	tool    string         // the tool of Castellan's that is called
 	args    jsontext.Value // its arguments

@@ -100,9 +100,7 @@ func TestReplies(t *testing.T) {
 		{"gemini", `"BeforeTool"`, deny, `{"decision":"deny","reason":"no"}`},
 		{"cursor", `"preToolUse"`, deny, `{"permission":"deny","user_message":"no","agent_message":"no"}`},
 		{"cursor", `"postToolUse"`, tell, `{"additional_context":"mind"}`},
-		{"cursor", `"preToolUse","tool_name":"Write","tool_input":{"file_path":"/p/a.go"}`, verdict{}, `{"permission":"allow"}`},
-		{"cursor", `"preToolUse","tool_name":"Write","tool_input":{"file_path":"/p/.cursor/mcp.json"}`, verdict{}, `{}`},
-		{"cursor", `"preToolUse","tool_name":"Write","tool_input":{"file_path":"/etc/hosts"}`, verdict{}, `{}`},
+		{"cursor", `"preToolUse","tool_name":"Write","tool_input":{"file_path":"/p/a.go"}`, verdict{}, `{}`},
 		{"cursor", `"preToolUse","tool_name":"Delete","tool_input":{"file_path":"/p/a.go"}`, verdict{}, `{}`},
 		{"cursor", `"preToolUse","tool_name":"MCP:castellan_claim_zone"`, verdict{}, `{}`},
 	} {
