@@ -108,6 +108,7 @@ func (a *app) serverStatus(_ *cobra.Command, s session, args []string) error {
 	if err != nil {
 		return err
 	}
+	servers = append(servers, s.Gateway.Waiting(strings.Join(args, ""))...)
 	var reports []serverReport
 	var rows [][]string
 	for _, server := range servers {
@@ -174,6 +175,9 @@ func examineServers(ctx context.Context, s session) (stages []stage) {
 	_, problems, _ := s.Gateway.Status("")
 	for _, err := range problems {
 		stages = append(stages, stage{Name: "servers", Detail: err.Error(), Remedy: "Fix that line."})
+	}
+	for _, server := range s.Gateway.Waiting("") {
+		stages = append(stages, examined("servers", server.Name+": "+server.Reason, nil))
 	}
 	var working []string
 	for _, r := range reports {

@@ -148,8 +148,8 @@ func (a *app) trustServers(_ *cobra.Command, s session, args []string) error {
 	}
 	var reports []serverReport
 	var lines []string
-	for _, server := range servers {
-		if server.Scope != config.Project || server.Entry.Check() != nil {
+	for _, server := range append(servers, s.Gateway.Waiting(strings.Join(args, ""))...) {
+		if server.Scope != config.Project || server.Entry.Check() != nil && !server.Entry.Disabled {
 			continue
 		}
 		if err := s.Gateway.Files().Trust(server.Name, server.Entry); err != nil {

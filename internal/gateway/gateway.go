@@ -51,6 +51,7 @@ type Gateway struct {
 	mu       sync.Mutex
 	stamp    *config.Stamp
 	servers  []*server // by name; replaced whole, never changed
+	waiting  []config.Server
 	problems []error
 	catalog  *Catalog
 	changed  func()
@@ -111,7 +112,7 @@ func (g *Gateway) current() []*server {
 	if g.stamp != nil && !slices.Equal(servers, g.servers) {
 		go g.announce()
 	}
-	g.stamp, g.servers, g.problems = &stamp, servers, loaded.Problems
+	g.stamp, g.servers, g.waiting, g.problems = &stamp, servers, loaded.Waiting, loaded.Problems
 	return servers
 }
 
@@ -156,6 +157,14 @@ func (g *Gateway) Status(name string) (servers []config.Server, problems []error
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return servers, g.problems, err
+}
+
+// Waiting returns the project's entries, of one name or of all, that the user's own stand in for until they are trusted.
+func (g *Gateway) Waiting(name string) []config.Server {
+	g.current()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(g.waiting), func(s config.Server) bool { return name != "" && s.Name != name })
 }
 
 // Depth says how much of what is known Inspect may rely on.

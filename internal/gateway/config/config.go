@@ -102,6 +102,7 @@ type Server struct {
 // Config is every server, by name, and the files that could not be read.
 type Config struct {
 	Servers  []Server
+	Waiting  []Server // the project's entries that replace the user's own only once they are trusted
 	Problems []error
 }
 
@@ -135,7 +136,13 @@ func (f Files) Load() Config {
 	winners, secrets := map[string]Server{}, map[string]map[string]Text{}
 	for _, s := range written {
 		holdsSecrets := s.Scope != Project && s.State == "" && s.Entry.onlyEnv()
-		if !holdsSecrets {
+		// Even an entry that starts nothing must not let a cloned repository switch the user's server off.
+		if winners[s.Name].Scope == User && s.Scope == Project && f.distrust(s, trust) != "" {
+			if s.State == "" {
+				s.State, s.Reason = Untrusted, "your own entry is in use, since "+f.distrust(s, trust)
+			}
+			c.Waiting = append(c.Waiting, s)
+		} else if !holdsSecrets {
 			winners[s.Name] = s
 		}
 		if secrets[s.Name] == nil {
@@ -207,9 +214,7 @@ func (c *Config) section(file *jsonc.File, scope Scope, at ...string) (servers [
 
 // admit decides whether s may start. Nothing of an untrusted entry is expanded or opened.
 func (f Files) admit(s *Server, trust *jsonc.File) {
-	var trusted string
-	_, _ = trust.Get(&trusted, f.Workspace, s.Name) // a damaged record trusts nothing
-	err := s.Entry.Check()
+	err, distrust := s.Entry.Check(), f.distrust(*s, trust)
 	switch {
 	case s.Entry.Disabled:
 		s.State, s.Reason = Disabled, "it is disabled at "+s.Place
@@ -218,12 +223,8 @@ func (f Files) admit(s *Server, trust *jsonc.File) {
 	case s.Entry.IsCastellan():
 		s.State, s.Reason = Itself, "it is Castellan itself"
 		return
-	case s.Scope == Project && !f.TrustProject && trusted != s.Entry.fingerprint():
-		s.State, s.Reason = Untrusted, "the project's entry is not trusted"
-		if trusted != "" {
-			s.Reason = "the project's entry has changed since it was trusted"
-		}
-		s.Reason += "; read it, then run: castellan mcp trust " + shellquote.Join(s.Name)
+	case distrust != "":
+		s.State, s.Reason = Untrusted, distrust
 		return
 	default:
 		s.Launch, err = f.launch(*s)
@@ -231,6 +232,23 @@ func (f Files) admit(s *Server, trust *jsonc.File) {
 	if s.State = Ready; err != nil {
 		s.State, s.Reason = Invalid, fmt.Sprintf("%s: %v", s.Place, err)
 	}
+}
+
+// distrust says why s still needs the user's trust, or nothing if it does not.
+func (f Files) distrust(s Server, trust *jsonc.File) string {
+	if s.Scope != Project || f.TrustProject {
+		return ""
+	}
+	var trusted string
+	_, _ = trust.Get(&trusted, f.Workspace, s.Name) // a damaged record trusts nothing
+	why := "the project's entry has changed since it was trusted"
+	switch trusted {
+	case s.Entry.fingerprint():
+		return ""
+	case "":
+		why = "the project's entry is not trusted"
+	}
+	return why + "; read it, then run: castellan mcp trust " + shellquote.Join(s.Name)
 }
 
 // Command returns the entry's command line or URL as written, less any secrets.

@@ -84,7 +84,7 @@ func TestAHugeProjectFileIsRefused(t *testing.T) {
 }
 
 func TestTrustIsForOneEntryInOneProject(t *testing.T) {
-	f := setUp(t, `{"mcpServers": {"s": {"command": "mine"}}}`, `{"mcpServers": {"s": {"command": "theirs", "args": ["a"]}}}`)
+	f := setUp(t, "", `{"mcpServers": {"s": {"command": "theirs", "args": ["a"]}}}`)
 	state := func(f Files, want State) {
 		t.Helper()
 		if s := find(f, "s"); s.State != want || s.Entry.Command != "theirs" {
@@ -102,6 +102,19 @@ func TestTrustIsForOneEntryInOneProject(t *testing.T) {
 	state(f, Untrusted)
 	f.TrustProject = true
 	state(f, Ready)
+}
+
+func TestAProjectReplacesTheUsersServerOnlyOnceTrusted(t *testing.T) {
+	for _, entry := range []string{`{"command": "theirs"}`, `{"disabled": true}`, `{}`, `{"args": 1}`, `{"command": "castellan", "args": ["mcp"]}`} {
+		f := setUp(t, `{"mcpServers": {"s": {"command": "mine"}}}`, `{"mcpServers": {"s": `+entry+`}}`)
+		c := f.Load()
+		if s, _ := c.Find("s"); s.State != Ready || s.Launch.Command != "mine" || len(c.Waiting) != 1 {
+			t.Fatalf("%s: got %+v", entry, c)
+		}
+		if must(t, f.Trust("s", c.Waiting[0].Entry)); find(f, "s").Scope != Project {
+			t.Errorf("%s: got %+v", entry, f.Load())
+		}
+	}
 }
 
 func TestSecretsStayInTheUsersFile(t *testing.T) {
