@@ -117,6 +117,11 @@ func (r *Registry) govern(ctx context.Context, t *tool, c *Call) error {
 		return fault.New(fault.GovernanceDenied, "%v", c.Route.Broken).WithHint("Fix %s. Calls work again as soon as it is saved.", workspace.SettingsName)
 	}
 	c.request.Tools, c.request.Effect, c.request.Agent, c.request.Source = append([]string{t.Name}, t.aliases...), t.Effect, c.Agent, c.Route.Source
+	if t.Domain == Gateway {
+		if about, ok := c.args.(resourceCall); ok {
+			c.request.Tools = append(c.request.Tools, gateway.ResourceNames(about.server(), t.Name)...)
+		}
+	}
 	verdict := c.policy.Decide(c.request)
 	if verdict.Denied != "" {
 		return denied(verdict, r.ReadOnly)

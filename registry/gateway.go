@@ -26,8 +26,24 @@ var listResources = define(Card{
 	Examples: []Example{{"Every server's", `{}`}},
 }, func(ctx context.Context, c *Call, a listResourcesArgs) (gateway.Resources, error) {
 	c.Yield()
-	return c.registry.Gateway.ListResources(ctx, a.Server)
+	return c.registry.Gateway.ListResources(ctx, a.Server, func(server string) bool {
+		request := c.request
+		request.Tools = append(gateway.ResourceNames(server, request.Tools[0]), request.Tools[0])
+		return c.policy.Decide(request).Denied == ""
+	})
 })
+
+// A resourceCall is about one server, whose rules hold for its resources as for its tools.
+type resourceCall interface{ server() string }
+
+func (a *listResourcesArgs) server() string { return a.Server }
+
+func (a *readResourceArgs) server() string {
+	if gateway.IsHandle(a.URI) { // it is the rest of a result that was allowed
+		return ""
+	}
+	return a.Server
+}
 
 type readResourceArgs struct {
 	Server string `json:"server,omitzero" max:"512" jsonschema:"the server that has the resource; a handle needs none"`

@@ -130,6 +130,21 @@ func TestPolicyKnowsAToolByEveryName(t *testing.T) {
 	}
 }
 
+func TestAServersRulesCoverItsResources(t *testing.T) {
+	t.Parallel()
+	p := gatewayProject(t, `"my.db":{"command":"fake-mcp"},"open":{"command":"fake-mcp"}`)
+	p.write("castellan.toml", "policy = [{tool='mcp__my.db__echo', action='allow'}, {tool='mcp__my_db__*', action='deny'}]\n[gateway]\nmax_text_bytes = 200")
+	c := p.serve()
+	for _, tool := range [][2]string{{"ListMcpResources", `{"server":"my.db"}`}, {"ReadMcpResource", `{"server":"my.db","uri":"fake://long"}`}} {
+		contains(t, string(c.reply(tool[0], tool[1]).Result), "governance_denied")
+	}
+	if all := c.external("ListMcpResources", "{}"); strings.Contains(all, "my.db") || !strings.Contains(all, `"server":"open"`) {
+		t.Error(all)
+	}
+	handle := regexp.MustCompile(`castellan://\S+`).FindString(c.external("mcp__my.db__echo", `{"text":"`+strings.Repeat("x", 300)+`"}`))
+	contains(t, c.external("ReadMcpResource", `{"server":"my.db","uri":"`+handle+`"}`), "xxx")
+}
+
 func TestArgumentsTakeTheirDeclaredTypes(t *testing.T) {
 	t.Parallel()
 	p := gatewayProject(t, `"s":{"command":"fake-mcp","args":["-definitions","tools"]}`)

@@ -75,3 +75,12 @@ func (t Tool) Names() []string {
 	full := fullName(t.Server, t.Upstream)
 	return slices.Compact([]string{t.Name, full, Plain(full)})
 }
+
+// ResourceNames returns what else a policy rule may call a resource tool when it is used on one server.
+func ResourceNames(server, tool string) []string {
+	if server == "" {
+		return nil
+	}
+	full := fullName(server, tool)
+	return []string{full, Plain(full)}
+}

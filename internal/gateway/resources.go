@@ -35,8 +35,8 @@ type Resources struct {
 	Next        string            `json:"next,omitzero"` // the handle of those omitted, one to a line
 }
 
-// ListResources asks one server, or else all. In the latter case it goes on without those that are slow.
-func (g *Gateway) ListResources(ctx context.Context, name string) (Resources, error) {
+// ListResources asks one server, or else all that are allowed. In the latter case it goes on without those that are slow.
+func (g *Gateway) ListResources(ctx context.Context, name string, allowed func(server string) bool) (Resources, error) {
 	servers, err := g.named(name)
 	if err != nil {
 		return Resources{}, err
@@ -50,7 +50,7 @@ func (g *Gateway) ListResources(ctx context.Context, name string) (Resources, er
 	found, errs := make([][]Resource, len(servers)), make([]error, len(servers))
 	var wg sync.WaitGroup
 	for i, s := range servers {
-		if name != "" || s.State != config.Disabled && s.State != config.Itself {
+		if name != "" || s.State != config.Disabled && s.State != config.Itself && allowed(s.Name) {
 			wg.Go(func() { found[i], errs[i] = s.resources(ctx) })
 		}
 	}

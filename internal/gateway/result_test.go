@@ -110,7 +110,7 @@ func TestListResources(t *testing.T) {
 	r.fake("b")
 	r.add("absent", config.Entry{Command: "no-such-program"})
 	r.limits.MaxText = 60
-	list, err := r.ListResources(t.Context(), "")
+	list, err := r.ListResources(t.Context(), "", func(string) bool { return true })
 	if err != nil || len(list.Resources) != 1 || list.Omitted != 1 || list.Unavailable["absent"] == "" || !strings.Contains(r.follow(list.Next), `"server":"b"`) {
 		t.Errorf("got %+v, %v", list, err)
 	}
