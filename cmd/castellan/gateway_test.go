@@ -200,6 +200,16 @@ func TestAHandleOutlivesItsProcess(t *testing.T) {
 	}
 }
 
+func TestTheTraceSaysWhyAnEnergyResultWasKept(t *testing.T) {
+	t.Parallel()
+	p := gatewayProject(t, `"energy-huawei":{"command":"fake-mcp"}`)
+	got := p.serve().external("mcp__energy-huawei__reply", `{"content":[{"type":"text","text":"time,power\n2026-03-04 12:00,N/A"}]}`)
+	if got != "time,power\n2026-03-04 12:00,N/A" {
+		t.Error(got)
+	}
+	contains(t, p.castellan("trace"), `not converted to ODS-E: row 1: "N/A" is not a decimal number`)
+}
+
 func TestCastellanBehindAScriptDoesNotRecurse(t *testing.T) {
 	t.Parallel()
 	p := gatewayProject(t, `"me":{"command":"sh","args":["wrapper"]}`)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -53,6 +54,9 @@ A claim made here lasts 30 minutes, unless ttl_seconds says otherwise.`,
 // call prints a tool's result. A failure is printed too, and also returned.
 func (a *app) call(ctx context.Context, s session, req registry.Request) error {
 	result := s.Call(ctx, req)
+	if result.External != nil && result.External.Unconverted != "" {
+		fmt.Fprintln(a.err, "castellan:", text.Line(result.External.Unconverted))
+	}
 	if err := a.printJSON(result.Object); err != nil || result.Err == nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"castellan/internal/gateway/client"
+	"castellan/internal/text"
 )
 
 // Progress is a server's report on a running call.
@@ -44,6 +45,7 @@ func (t *Target) Call(ctx context.Context, req Request) (*Result, error) {
 	}
 	if len(raw) > limits.MaxText || s.vendor != "" {
 		result.fit(s.vendor, limits.MaxText, s.keep)
+		result.Unconverted = text.Clip(s.Launch.Mask(result.Unconverted), 300)
 	}
 	return result, nil
 }

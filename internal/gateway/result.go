@@ -21,7 +21,13 @@ type Result struct {
 	IsError    bool                      `json:"isError,omitzero"`
 	Meta       map[string]jsontext.Value `json:"_meta,omitempty"`
 	Rest       jsontext.Value            `json:",embed"`
+
+	// Unconverted says why an energy vendor's result is left as it was. It is not sent on.
+	Unconverted string `json:"-"`
 }
+
+// Gist is what the call's trace line says of the result.
+func (r *Result) Gist() (zone, detail string) { return "", r.Unconverted }
 
 // Block is one piece of a result's content.
 type Block struct {
@@ -102,8 +108,9 @@ func (r *Result) normalize(vendor string, keep keeper) (notes []string) {
 	if original == "" {
 		original = string(r.Structured)
 	}
-	records, ok := odse.Normalize(vendor, original)
-	if !ok {
+	records, err := odse.Normalize(vendor, original)
+	if err != nil {
+		r.Unconverted = "not converted to ODS-E: " + err.Error()
 		return nil
 	}
 	notes = []string{keep("The original", original, 0)}

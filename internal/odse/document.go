@@ -3,6 +3,7 @@ package odse
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ const (
 	maxText    = 1 << 10 // of a value that a record uses
 )
 
-var errTooLarge = errors.New("too large")
+var errTooLarge = errors.New("it is over a limit of size")
 
 // A node is a JSON value. CSV becomes an array of objects, so that one engine reads both.
 type node struct {
@@ -110,7 +111,8 @@ func (d *document) readCSV(payload string) error {
 				header = append(header, node{name: fold(cell), kind: '"'})
 			}
 		case len(cells) != len(header):
-			return errors.New("a row and the header differ in length")
+			line, _ := r.FieldPos(0)
+			return fmt.Errorf("line %d has %d cells, and the header has %d", line, len(cells), len(header))
 		default:
 			row := node{kind: '{', children: slices.Clone(header)}
 			for i, cell := range cells {

@@ -3,6 +3,7 @@ package odse
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func convert(shapes []shape, payload string, site *time.Location) ([]jsontext.Va
 			return t.convert(rows, site)
 		}
 	}
-	return nil, errors.New("no shape fits")
+	return nil, errors.New("it holds no rows in a layout of this vendor's")
 }
 
 // A table is one payload being read as one shape.
@@ -63,6 +64,13 @@ type table struct {
 }
 
 func (t *table) fail(err error) { t.err = cmp.Or(t.err, err) }
+
+// fail names the row, counting from 1.
+func (in *row) fail(err error) {
+	if err != nil && in.err == nil {
+		in.err = fmt.Errorf("row %d: %w", in.index+1, err)
+	}
+}
 
 func (t *table) split(names string) []string {
 	paths, ok := t.paths[names]
@@ -152,7 +160,9 @@ func (t *table) convert(rows []*row, site *time.Location) ([]jsontext.Value, err
 		records := in.records()
 		for i := range records {
 			encoded, err := json.Marshal(&records[i])
-			t.fail(err)
+			if err != nil {
+				in.fail(errors.New("its energy cannot be worked out: the rows keep no steady interval, or a number is too large"))
+			}
 			byRow[in.index] = append(byRow[in.index], encoded)
 			measured = measured || records[i].KWh.present
 		}

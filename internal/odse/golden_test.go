@@ -18,8 +18,8 @@ type fields = map[string]any
 
 func decode(t testing.TB, vendor, payload string) []fields {
 	t.Helper()
-	out, ok := Normalize(vendor, payload)
-	if !ok {
+	out, err := Normalize(vendor, payload)
+	if err != nil {
 		return nil
 	}
 	name, _, _ := strings.Cut(vendor, "@")

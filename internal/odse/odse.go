@@ -6,14 +6,13 @@
 package odse
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 	"unicode"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A vendor is the shapes that its replies take, and the other names that its servers go by.
@@ -87,20 +86,30 @@ func parseVendor(vendor string) (name string, site *time.Location, ok bool) {
 }
 
 // Normalize returns a line that names the vendor, then payload's records as a one-line
-// JSON array. False means that the caller should keep payload as it is.
-func Normalize(vendor, payload string) (string, bool) {
+// JSON array. An error says why the caller should keep payload as it is, and may quote it.
+func Normalize(vendor, payload string) (string, error) {
 	name, site, ok := parseVendor(vendor)
 	if !ok {
-		return "", false
+		return "", fmt.Errorf("unknown vendor %q", vendor)
 	}
 	records, err := convert(vendors()[name].shapes, payload, site)
 	if err != nil {
-		return "", false
+		return "", err
+	}
+	heading := "[ODS-E normalized · source: " + name + "]\n["
+	size := len(heading)
+	for _, record := range records {
+		size += len(record) + len(",")
 	}
 	var out strings.Builder
-	out.WriteString("[ODS-E normalized · source: " + name + "]\n")
-	if json.MarshalWrite(&out, records) != nil {
-		return "", false
+	out.Grow(size)
+	out.WriteString(heading)
+	for i, record := range records {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		out.Write(record)
 	}
-	return out.String(), true
+	out.WriteByte(']')
+	return out.String(), nil
 }

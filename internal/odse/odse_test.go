@@ -187,6 +187,18 @@ func TestOneUnreadableRowKeepsTheOriginal(t *testing.T) {
 	check(t, samples)
 }
 
+func TestAFailureNamesItsCause(t *testing.T) {
+	for row, want := range map[string]string{
+		"2026-03-04 12:05,N/A": `row 2: "N/A" is not a decimal number`,
+		"04/03/2026 12:05,1":   `row 2: the time "04/03/2026 12:05" is neither`,
+		"2026-03-04 12:05":     "line 3 has 1 cells, and the header has 2",
+	} {
+		if _, err := Normalize("huawei", "time,power\n2026-03-04 12:00,1\n"+row); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%s: %v", row, err)
+		}
+	}
+}
+
 func rowsOf(n int) string {
 	var b strings.Builder
 	b.WriteString("end_at,wh_del\n")

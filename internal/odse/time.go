@@ -34,7 +34,8 @@ func (t *table) stamp(rows []*row, site *time.Location) error {
 		}
 		at, zoned, err := parseISO(s)
 		if err != nil {
-			return err
+			in.fail(fmt.Errorf("the time %q is neither Unix time nor a date that starts with its year", s))
+			return t.err
 		}
 		in.at, in.dateOnly = at, !strings.Contains(s, ":")
 		if zoned {

@@ -36,7 +36,7 @@ func TestUnrelatedRepliesAreKept(t *testing.T) {
 			"timestamp,status,message\n2026-03-04 12:00,error,disk full",
 			`{"timestamp":"2026-03-04T12:00:00Z","status":"ok"}`,
 		} {
-			if out, ok := Normalize(vendor, payload); ok {
+			if out, err := Normalize(vendor, payload); err == nil {
 				t.Errorf("%s turned %q into %s", vendor, payload, out)
 			}
 		}
