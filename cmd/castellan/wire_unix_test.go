@@ -3,7 +3,10 @@
 package main
 
 import (
+	"bufio"
 	"io"
+	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -70,4 +73,67 @@ func TestClientThatClosesItsEar(t *testing.T) {
 	_, err = io.WriteString(in, toolCall(1, "wait_signal", `{"timeout_seconds":600}`)+toolCall(2, "read_field", "{}"))
 	p.must(err)
 	p.must(cmd.Wait())
+}
+
+func TestInputThatDoesNotBlock(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	var ends [2]int
+	syscall.ForkLock.RLock() // no other test's child may inherit them
+	err := syscall.Pipe(ends[:])
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	syscall.ForkLock.RUnlock()
+	p.must(err)
+	r, w := os.NewFile(uintptr(ends[0]), "r"), os.NewFile(uintptr(ends[1]), "w")
+	defer r.Close()
+	defer w.Close()
+	p.must(syscall.SetNonblock(ends[0], true))
+	cmd := p.command("castellan", "mcp")
+	cmd.Stdin = r
+	out, err := cmd.StdoutPipe()
+	p.must(err)
+	p.must(cmd.Start())
+	c := &client{project: p, cmd: cmd, in: w, out: bufio.NewReader(out)}
+	defer c.kill()
+	for range 3 { // each wait leaves the server with nothing to read
+		call[board.Waking](c, "wait_signal", `{"timeout_seconds":0.01}`)
+	}
+}
+
+func TestStreamsThatFailAreReported(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.castellan("call", "deposit_signal", "zone=grid", "signal=task")
+	// The output is open only for reading.
+	for _, line := range []string{"mcp < .", "field 1< .git/HEAD", "trace --json 1< .git/HEAD", "claims 1< .git/HEAD"} {
+		if end := p.try("", "sh", "-c", "castellan "+line); end.status != 1 || !strings.Contains(end.stderr, "/dev/std") {
+			t.Errorf("%s: %+v", line, end)
+		}
+	}
+}
+
+func TestCtrlCEndsACommandThatIsBlocked(t *testing.T) {
+	t.Parallel()
+	if signal.Ignored(os.Interrupt) {
+		t.Skip("this process ignores SIGINT, and so would its children")
+	}
+	p := newProject(t)
+	for _, key := range []string{"a", "b", "c"} {
+		p.castellan("call", "memory_write", "key="+key, "text="+strings.Repeat("word ", 12_000))
+	}
+	for _, line := range []string{"call read_field -", "memory import", "memory export"} {
+		c := p.connect(p.command("castellan", strings.Fields(line)...))
+		var err error
+		if line == "memory export" {
+			_, err = c.out.ReadByte()
+		} else { // more than a pipe holds, so the command has begun to read
+			_, err = io.WriteString(c.in, strings.Repeat("\n", 1<<20))
+		}
+		p.must(err)
+		p.must(c.cmd.Process.Signal(os.Interrupt))
+		if err := c.cmd.Wait(); c.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGINT {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
 }

@@ -19,6 +19,9 @@ import (
 // scriptTTL keeps a claim made by `castellan call` alive after that process has ended.
 const scriptTTL = "1800"
 
+// maxArguments is what a line to the server may have.
+const maxArguments = 16 << 20
+
 func (a *app) callCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "call TOOL [name=value...]",
@@ -53,7 +56,9 @@ A claim made here lasts 30 minutes, unless ttl_seconds says otherwise.`,
 
 // call prints a tool's result. A failure is printed too, and also returned.
 func (a *app) call(ctx context.Context, s session, req registry.Request) error {
+	ctx, stop := interruptible(ctx) // so that the call is traced, and another server hears that it is cancelled
 	result := s.Call(ctx, req)
+	stop()
 	if result.External != nil && result.External.Unconverted != "" {
 		fmt.Fprintln(a.err, "castellan:", text.Line(result.External.Unconverted))
 	}
@@ -78,9 +83,11 @@ func toolName(s session, name string) string {
 func (a *app) request(s session, tool string, words []string) (req registry.Request, err error) {
 	req.Name = toolName(s, tool)
 	if len(words) == 1 && words[0] == "-" {
-		data, err := io.ReadAll(io.LimitReader(text.Reader(a.in), 16<<20))
+		data, err := io.ReadAll(io.LimitReader(text.Reader(a.in), maxArguments+1))
 		if err != nil {
 			return req, err
+		} else if len(data) > maxArguments {
+			return req, usage("the arguments are longer than %d MiB", maxArguments>>20)
 		}
 		words[0] = strings.TrimSpace(string(data))
 	}

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +21,9 @@ import (
 
 // An app is one invocation: its streams, and the flags that all commands share.
 type app struct {
-	in       io.Reader
-	out, err io.Writer
+	in        io.Reader
+	out, err  io.Writer
+	unwritten error // why output was lost, as on a full disk
 
 	root         string
 	agent        string
@@ -49,16 +51,14 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	if len(args) > 0 && args[0] == mux.PaneCommand {
 		return mux.PaneMain(args[1:])
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
 	a := &app{in: in, out: out, err: errOut}
 	root := a.rootCommand()
 	a.takeStore() // after the flags are declared, so that --help does not show it as a default
 	root.SetArgs(args)
 	started := false // what fails before this is cobra's reading of the call
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	cmd, err := root.ExecuteC()
+	if err = cmp.Or(err, a.unwritten); err == nil {
 		return 0
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
@@ -73,6 +73,24 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 		return 2
 	}
 	return 1
+}
+
+// interruptible turns Ctrl-C and its like into the end of a context. It is for work that has something
+// to wind up. Elsewhere a signal ends the process, which the store is built to bear, even in a read that blocks.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// windsUp makes the whole of a command interruptible.
+func windsUp(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		cmd.SetContext(ctx)
+		return run(cmd, args)
+	}
+	return cmd
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -105,8 +123,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	group("Serve and run",
-		a.mcpCommand(),
-		a.runCommand(),
+		windsUp(a.mcpCommand()),
+		windsUp(a.runCommand()),
 	)
 	group("Look",
 		a.watchCommand(),
@@ -122,7 +140,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Act",
 		a.toolsCommand(a.anywhere),
 		a.callCommand(),
-		a.replCommand(),
+		windsUp(a.replCommand()),
 		a.releaseCommand(),
 		a.mutationsCommand(),
 	)

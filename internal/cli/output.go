@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -31,7 +33,14 @@ func (a *app) printJSON(v any) error {
 
 // say prints a line. No text in it can drive the terminal.
 func (a *app) say(format string, args ...any) {
-	fmt.Fprintln(a.out, text.Block(fmt.Sprintf(format, args...)))
+	a.print(text.Block(fmt.Sprintf(format, args...)))
+}
+
+// print writes a line that is already safe. If it is lost the command fails, unless its reader has left.
+func (a *app) print(line string) {
+	if _, err := fmt.Fprintln(a.out, line); err != nil && !errors.Is(err, syscall.EPIPE) {
+		a.unwritten = err
+	}
 }
 
 // table prints rows in columns, under a header if one is given.
@@ -50,7 +59,7 @@ func (a *app) table(header string, rows [][]string) {
 	}
 	w.Flush()
 	for line := range strings.Lines(out.String()) {
-		fmt.Fprintln(a.out, strings.TrimRight(line, " \n"))
+		a.print(strings.TrimRight(line, " \n"))
 	}
 }
 

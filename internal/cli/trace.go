@@ -86,7 +86,7 @@ func (a *app) traceCommand() *cobra.Command {
 
 func (a *app) showEvent(line trace.Line) {
 	if a.json {
-		fmt.Fprintln(a.out, text.JSON(string(line.Text)))
+		a.print(text.JSON(string(line.Text)))
 		return
 	}
 	e := line.Event

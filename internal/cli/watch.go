@@ -40,7 +40,9 @@ func (a *app) watchCommand() *cobra.Command {
 			width, height := sizeFrom("COLUMNS", 100), sizeFrom("LINES", 48)
 			if out, ok := a.out.(*os.File); ok && term.IsTerminal(int(out.Fd())) {
 				if !once && !a.json && os.Getenv("TERM") != "dumb" {
-					return watch.Run(cmd.Context(), c, out)
+					ctx, stop := interruptible(cmd.Context()) // the terminal must be put back
+					defer stop()
+					return watch.Run(ctx, c, out)
 				}
 				if w, h, err := term.GetSize(int(out.Fd())); err == nil && w > 0 && h > 0 {
 					width, height = w, h
