@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Polled returns a pipe or a socket as one that is waited for in Go's poller, and runs the
@@ -25,7 +27,8 @@ func Polled(in io.Reader) (polled io.Reader, restore func()) {
 		return in, func() {}
 	}
 	fd := int(file.Fd())
-	if syscall.SetNonblock(fd, true) != nil {
+	// One that came non-blocking is in the poller already, which would refuse it a second time.
+	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err != nil || flags&unix.O_NONBLOCK != 0 || syscall.SetNonblock(fd, true) != nil {
 		return in, func() {}
 	}
 	runtime.GOMAXPROCS(1)

@@ -87,7 +87,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, config Config) erro
 	input, endInput := context.WithCancel(ctx)
 	defer endInput()
 	s := &server{Config: config, ctx: ctx, input: input, jobs: make(chan func()), stream: newStream(in, out)}
-	s.stream.failed = func(err error) { stop(outputError{err}) }
+	s.stream.failed = func(err error) { stop(streamError{err}) }
 	s.stream.settle = func() { s.locked(s.settle) }
 	s.stream.finish = func() {
 		endInput()
@@ -103,15 +103,16 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, config Config) erro
 	case <-ctx.Done():
 		s.wind()
 	}
-	if failed, ok := errors.AsType[outputError](context.Cause(ctx)); ok {
+	if failed, ok := errors.AsType[streamError](context.Cause(ctx)); ok {
 		return failed
 	}
 	return nil
 }
 
-type outputError struct{ error }
+// A streamError is a failure to read requests, or to write replies.
+type streamError struct{ error }
 
-func (e outputError) Unwrap() error { return e.error }
+func (e streamError) Unwrap() error { return e.error }
 
 // wind lets the request in hand finish and flushes, unless the client has stopped reading.
 func (s *server) wind() {

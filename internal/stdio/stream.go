@@ -58,7 +58,9 @@ func (s *stream) ReadObject(v any) error {
 	for {
 		for len(s.queue) == 0 {
 			if err := s.fill(); err != nil {
-				s.finish()
+				if s.finish(); !errors.Is(err, io.EOF) {
+					s.failed(err)
+				}
 				return err
 			}
 		}
