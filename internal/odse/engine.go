@@ -158,6 +158,7 @@ func (t *table) convert(rows []*row, site *time.Location) ([]jsontext.Value, err
 	byRow, count, measured := make([][]jsontext.Value, len(rows)), 0, false
 	for _, in := range rows {
 		records := in.records()
+		in.node = node{} // its values take more room than its records will
 		for i := range records {
 			encoded, err := json.Marshal(&records[i])
 			if err != nil {

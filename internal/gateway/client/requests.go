@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,9 +67,10 @@ func (s *Session) Call(ctx context.Context, tool string, arguments jsontext.Valu
 }
 
 // notice acts on a server's notification at once, so that it never arrives after
-// a later reply. It reports whether msg was one that it knows.
+// a later reply. It reports whether the SDK can do without msg.
 func (s *Session) notice(msg jsonrpc.Message) bool {
-	switch n, _ := msg.(*jsonrpc.Request); {
+	n, _ := msg.(*jsonrpc.Request)
+	switch {
 	case n == nil:
 		return false
 	case n.Method == "notifications/tools/list_changed":
@@ -86,7 +88,8 @@ func (s *Session) notice(msg jsonrpc.Message) bool {
 		}
 		return true
 	}
-	return false
+	// The SDK would queue the rest without limit, only to ignore them, and some servers log in floods.
+	return !n.IsCall() && n.Method != "notifications/cancelled" && !strings.HasPrefix(n.Method, "notifications/subscriptions/")
 }
 
 func (s *Session) request(ctx context.Context, method string, p params, sent func()) (result jsontext.Value, err error) {
