@@ -35,14 +35,35 @@ func (r *Registry) view(ctx context.Context, domain string, yield func()) *view 
 		v.own = slices.Concat(r.tools, r.gatewayTools)
 	}
 	v.index = sync.OnceValue(func() *search.Index {
-		docs := ownDocs(v.own)
+		docs := slices.Grow(ownDocs(v.own), len(catalog.Tools))
 		for _, t := range catalog.Tools {
 			docs = append(docs, search.Doc{Name: t.Server + " " + t.Upstream, Summary: t.Description, Body: t.Keywords})
 		}
-		return search.New(docs)
+		return r.indexOf(docs)
 	})
 	r.lastView.Store(v)
 	return v
+}
+
+// keptIndexDocs is the size from which an index takes longer to build than to read back.
+const keptIndexDocs = 100
+
+// indexOf keeps a large index in the cache, so that a one-liner need not analyse every tool again.
+func (r *Registry) indexOf(docs []search.Doc) *search.Index {
+	if len(docs) < keptIndexDocs {
+		return search.New(docs)
+	}
+	texts := make([]string, 0, 3*len(docs))
+	for _, d := range docs {
+		texts = append(texts, d.Name, d.Summary, d.Body)
+	}
+	kept, keep := r.Gateway.Derived(texts)
+	index := search.Decode(docs, kept)
+	if index == nil {
+		index = search.New(docs)
+		keep(index.Encode())
+	}
+	return index
 }
 
 var noServers = &gateway.Catalog{}

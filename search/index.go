@@ -33,14 +33,11 @@ type Index struct {
 
 // New indexes docs. A hit names a document by its position among them.
 func New(docs []Doc) *Index {
-	var ix Index
+	ix := Index{known: known(docs)}
 	var a analyser
 	for doc := range docs {
 		length := a.analyse(docs[doc])
 		ix.stats.add(length, 1)
-		if docs[doc].Known {
-			ix.known = append(ix.known, doc)
-		}
 		for _, t := range a.found {
 			if len(t.blocks) == 0 || t.blocks[len(t.blocks)-1].Number != doc/blockDocs {
 				t.blocks = append(t.blocks, Block{Number: doc / blockDocs})
@@ -52,6 +49,15 @@ func New(docs []Doc) *Index {
 	ix.terms = a.terms
 	ix.vocabulary = newVocabulary(slices.Sorted(maps.Keys(a.terms)))
 	return &ix
+}
+
+func known(docs []Doc) (numbers []int) {
+	for i := range docs {
+		if docs[i].Known {
+			numbers = append(numbers, i)
+		}
+	}
+	return numbers
 }
 
 // Search returns at most limit of the documents that match query and that keep accepts, best first.

@@ -82,3 +82,19 @@ func TestSearch(t *testing.T) {
 		t.Errorf("an empty index finds %v", got)
 	}
 }
+
+func TestAnEncodedIndexRanksAlike(t *testing.T) {
+	docs := make([]Doc, blockDocs+2)
+	docs[0], docs[1] = Doc{Name: "getZone", Summary: "Takes notes.", Known: true}, Doc{Body: "查询天气 zones"}
+	docs[blockDocs+1] = Doc{Summary: "Takes notes."}
+	built := New(docs)
+	data := built.Encode()
+	for _, query := range []string{"notes", "zone 天气", "getz"} {
+		if got, want := Decode(docs, data).Search(query, 5, nil), built.Search(query, 5, nil); len(want) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", query, got, want)
+		}
+	}
+	if data[statsSize]++; Decode(docs, data) != nil || Decode(docs, nil) != nil {
+		t.Error("damage went unnoticed")
+	}
+}

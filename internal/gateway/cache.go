@@ -1,10 +1,14 @@
 package gateway
 
 import (
+	"bufio"
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,7 +20,10 @@ import (
 // A cache file is one line for the listing, and then one for each tool's
 // definition, which is the bulk of it and is read back without being parsed.
 
-var listQuota = quota{files: 500, bytes: 256 << 20, age: 7 * 24 * time.Hour}
+var (
+	listQuota    = quota{files: 500, bytes: 256 << 20, age: 7 * 24 * time.Hour}
+	derivedQuota = quota{files: 50, bytes: 64 << 20, age: 7 * 24 * time.Hour}
+)
 
 // DefaultCacheDir returns Castellan's folder in the user's cache, or "" if there is none.
 func DefaultCacheDir() string {
@@ -64,6 +71,27 @@ func (s *server) writeCache(l *listing) {
 	}
 	if info, err := os.Stat(path); err == nil {
 		s.cached = info.ModTime()
+	}
+}
+
+// Derived returns what any process of this version has worked out from these texts
+// of the servers', if anything, and a way to keep that for others.
+func (g *Gateway) Derived(texts []string) (kept []byte, keep func([]byte)) {
+	sum := sha256.New()
+	w := bufio.NewWriter(sum)
+	for _, s := range texts {
+		_, _ = w.WriteString(s) // a hash takes any write
+		_ = w.WriteByte(0)
+	}
+	_, _ = w.WriteString(g.options.Version)
+	_ = w.Flush()
+	path := g.cachePath("derived", hex.EncodeToString(sum.Sum(nil)[:16]))
+	kept, _ = os.ReadFile(path)
+	return kept, func(data []byte) {
+		source := []byte(strings.Join(texts, "\n"))
+		if path != "" && !slices.ContainsFunc(g.current(), func(s *server) bool { return s.Launch.Leaks(source) }) {
+			_ = derivedQuota.write(path, data) // without it, others are only slower
+		}
 	}
 }
 

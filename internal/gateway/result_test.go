@@ -92,6 +92,20 @@ func TestCutTextWithASecretStaysOffTheDisk(t *testing.T) {
 	}
 }
 
+func TestWhatIsDerivedIsKeptUnlessItsSourceHasASecret(t *testing.T) {
+	r := newRig(t)
+	e := r.fakeEntry()
+	e.Env["API_KEY"] = "hunter2"
+	r.add("s", e)
+	for source, want := range map[string]string{"plain": "index", "with hunter2": ""} {
+		before, keep := r.Derived([]string{source})
+		keep([]byte("index"))
+		if after, _ := r.Derived([]string{source}); before != nil || string(after) != want {
+			t.Errorf("%s: %q, then %q", source, before, after)
+		}
+	}
+}
+
 func TestQuotaDeletesTheOldest(t *testing.T) {
 	r := newRig(t)
 	for i := range 5 {
