@@ -84,6 +84,7 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 	}
 	b := t.backlog()
 	var entrants []entrant
+	misranked := false // a cell that is dated ahead of the clock ranks above its strength
 	for _, k := range b.behind {
 		if signal == "" || k.signal == signal {
 			h, first := t.topology.HalfLife(k.signal), k.deposits[0]
@@ -110,13 +111,19 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 		for _, e := range t.Leaders(s.Name, max(t.floor(s.HalfLife), t.rankOf(least, s.HalfLife)), limit) {
 			if !b.overtakes(e.Zone, s.Name) {
 				entrants = append(entrants, entrant{cellKey{e.Zone, s.Name}, e.Rank - t.unit(s.HalfLife), e.Seq})
+			} else if b.tallies[cellKey{e.Zone, s.Name}].level.Rank(s.HalfLife) < e.Rank {
+				misranked = true
 			}
 		}
 	}
 	slices.SortFunc(entrants, func(a, b entrant) int { return cmp.Or(cmp.Compare(b.power, a.power), cmp.Compare(a.seq, b.seq)) })
 	var winners []field.Cell
 	for _, e := range entrants[:min(limit, len(entrants))] {
-		winners = append(winners, t.cell(e.zone, e.signal))
+		c := t.cell(e.zone, e.signal)
+		winners, misranked = append(winners, c), misranked || c.At.After(t.Now)
+	}
+	if misranked && limit != everything {
+		return t.strongest(signal, least, everything)
 	}
 	return append(cells, t.pick(winners, Filter{}, least)...), total
 }

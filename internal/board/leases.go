@@ -133,6 +133,9 @@ type holding struct {
 	touched time.Time
 }
 
+// wallTime is the clock that claims idle by. The monotonic one stands still while a machine sleeps.
+func wallTime() time.Time { return time.Now().Round(0) }
+
 func (b *Board) remember(agent string, token int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -140,7 +143,7 @@ func (b *Board) remember(agent string, token int64) {
 		b.granted = map[string]*holding{}
 	}
 	if b.granted[agent] == nil {
-		b.granted[agent] = &holding{map[int64]bool{}, time.Now()}
+		b.granted[agent] = &holding{map[int64]bool{}, wallTime()}
 	}
 	b.granted[agent].tokens[token] = true
 }
@@ -164,8 +167,8 @@ func (b *Board) Touch(ctx context.Context, idle time.Duration) {
 	var due []string
 	b.mu.Lock()
 	for agent, h := range b.granted {
-		if time.Since(h.touched) > idle/100 {
-			h.touched, due = time.Now(), append(due, agent)
+		if time.Since(h.touched).Abs() > idle/100 {
+			h.touched, due = wallTime(), append(due, agent)
 		}
 	}
 	b.mu.Unlock()
