@@ -142,3 +142,24 @@ func TestRealAgentsFillTheFieldWithoutATool(t *testing.T) {
 		}
 	})
 }
+
+func TestRealAgentsReachOtherServers(t *testing.T) {
+	for _, cli := range []agenttest.CLI{agenttest.Claude, agenttest.Gemini, agenttest.Codex, agenttest.Opencode} {
+		t.Run(string(cli), func(t *testing.T) {
+			onStage(t, func(s *stage) {
+				s.rig.Save(".config/castellan/mcp.json", `{"mcpServers":{`+fakeServer+`}}`)
+				a := s.play(cli, "A", func(c agenttest.Conversation) agenttest.Step {
+					return c.Next(
+						c.Castellan("castellan_search_tools", map[string]string{"query": "echo"}),
+						c.Castellan("mcp__s__echo", struct{}{}),
+						c.Castellan("castellan_call_tool", map[string]any{"name": "mcp__s__echo", "arguments": map[string]int{"n": 7}}),
+						c.Castellan("ListMcpResources", struct{}{}))
+				})
+				s.saw(a, 0, "mcp__s__echo")
+				s.saw(a, 1, "{}")
+				s.saw(a, 2, `{"n":7}`)
+				s.saw(a, 3, "fake://long")
+			})
+		})
+	}
+}
