@@ -56,7 +56,7 @@ func eskom() []shape {
 				records = append(records, record{AssetID: "za-eskom:grid:frequency", KWh: some(0), Frequency: hertz, ErrorType: normal})
 			}
 			if records == nil {
-				in.fail(errors.New("a row has no reading"))
+				in.fail(errors.New("it has no reading"))
 			}
 			// A meter's columns have the same names, and are a thousand times smaller.
 			if in.mentions(meterField) {

@@ -191,6 +191,7 @@ func TestAFailureNamesItsCause(t *testing.T) {
 	for row, want := range map[string]string{
 		"2026-03-04 12:05,N/A": `row 2: "N/A" is not a decimal number`,
 		"04/03/2026 12:05,1":   `row 2: the time "04/03/2026 12:05" is neither`,
+		",1":                   "row 2: it has no time",
 		"2026-03-04 12:05":     "line 3 has 1 cells, and the header has 2",
 	} {
 		if _, err := Normalize("huawei", "time,power\n2026-03-04 12:00,1\n"+row); !strings.HasPrefix(fmt.Sprint(err), want) {

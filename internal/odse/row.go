@@ -78,7 +78,7 @@ func (in *row) number(names string) number {
 func (in *row) required(names string) number {
 	n := in.number(names)
 	if !n.present {
-		in.fail(fmt.Errorf("a row has no %s", names))
+		in.fail(fmt.Errorf("it has no %s", names))
 	}
 	return n
 }

@@ -34,6 +34,9 @@ func (t *table) stamp(rows []*row, site *time.Location) error {
 		}
 		at, zoned, err := parseISO(s)
 		if err != nil {
+			if s == "" {
+				in.fail(fmt.Errorf("it has no %s", in.time))
+			}
 			in.fail(fmt.Errorf("the time %q is neither Unix time nor a date that starts with its year", s))
 			return t.err
 		}

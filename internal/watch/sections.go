@@ -61,9 +61,17 @@ func widest[T any](items []T, limit int, text func(T) string) (width int) {
 
 func clock(t time.Time) string { return t.Local().Format(time.TimeOnly) }
 
+// unlessFiltered keeps a section from saying that there is nothing, when a filter only hides it.
+func (s *screen) unlessFiltered(empty string) string {
+	if s.scene.query.filter != "" {
+		return "None matches the filter."
+	}
+	return empty
+}
+
 func (s *screen) agents() section {
 	names := widest(s.scene.Agents, 32, func(a board.Agent) string { return a.Name })
-	return list(agentsSection, words(strong, "AGENTS"), "Nobody is here.", s.scene.Agents, func(a board.Agent) row {
+	return list(agentsSection, words(strong, "AGENTS"), s.unlessFiltered("Nobody is here."), s.scene.Agents, func(a board.Agent) row {
 		look := cmp.Or(map[string]span{board.Working: {"●", good}, board.Waiting: {"!", urgent}, board.Idle: {"○", normal}, board.Dead: {"×", faint}}[a.State], span{"?", faint})
 		age := minutes(a.Age)
 		if a.State == board.Dead || a.Evidence == "none" {
@@ -88,7 +96,7 @@ func (s *screen) agents() section {
 func (s *screen) claims() section {
 	zones := widest(s.scene.Claims, 48, func(c board.Claim) string { return c.Zone })
 	names := widest(s.scene.Claims, 32, func(c board.Claim) string { return c.Agent })
-	return list(claimsSection, words(strong, "CLAIMS"), "Nothing is claimed.", s.scene.Claims, func(c board.Claim) row {
+	return list(claimsSection, words(strong, "CLAIMS"), s.unlessFiltered("Nothing is claimed."), s.scene.Claims, func(c board.Claim) row {
 		until, left := "its process ends", ""
 		switch c.Lifetime {
 		case board.WhileWake:

@@ -182,6 +182,9 @@ func (s *Session) Close() {
 
 // explain adds what the child said and how it ended, and takes secrets out.
 func (s *Session) explain(err error) error {
+	if errors.Is(err, context.Canceled) && !s.child.gone() {
+		return &explained{"the request was cancelled", err}
+	}
 	message := strings.TrimPrefix(err.Error(), `calling "initialize": sending "initialize": `)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		message = failed.Err.Error() // without the URL, whose path may be a secret
