@@ -16,6 +16,10 @@ func TestALinkIsItsTargetsZone(t *testing.T) {
 			t.Skip(err)
 		}
 	}
+	outside := filepath.Join(t.TempDir(), "in")
+	if err := os.Symlink(filepath.Join(dir, "lib"), outside); err != nil {
+		t.Fatal(err)
+	}
 	w, err := Find(dir, true)
 	if err != nil {
 		t.Fatal(err)
@@ -23,6 +27,7 @@ func TestALinkIsItsTargetsZone(t *testing.T) {
 	for spelt, want := range map[string]string{
 		"l/alias/new.go": "lib/real/new.go", "l/up/l/up/l": "lib", "lib/up": ".", "l/*.go": "lib/*.go",
 		"out/file": "out/file", "loop": "loop", ".": ".", "x": "x", filepath.Join(dir, "l", "alias"): "lib/real",
+		filepath.Join(outside, "alias", "new", "a.go"): "lib/real/new/a.go",
 	} {
 		if got, err := w.Zone(spelt); got != want || err != nil {
 			t.Errorf("%s is the zone %q, %v; want %q", spelt, got, err, want)

@@ -64,9 +64,24 @@ func (w *Workspace) fromTop(path string) (string, bool) {
 			return rel, err == nil
 		}
 		if top == filepath.Dir(top) {
-			return "", false
+			break
 		}
 	}
+	// A link from outside can lead into a worktree below its top.
+	if direct := withoutLinks(path); direct != path {
+		return w.fromTop(direct)
+	}
+	return "", false
+}
+
+// withoutLinks follows the links in as much of an absolute path as exists.
+func withoutLinks(path string) string {
+	if direct, err := filepath.EvalSymlinks(path); err == nil {
+		return direct
+	} else if path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
 }
 
 // isTop compares files and not names, which links and letter case can make differ.
