@@ -124,21 +124,28 @@ func (b *Board) Changed(ctx context.Context) (<-chan struct{}, error) {
 	if err != nil {
 		return nil, err
 	}
-	return db.Changed(ctx)
+	changed, err := db.Changed(ctx)
+	return changed, b.dropIfRemoved(db, err)
 }
 
 // Close releases the store, and with it the claims that live as long as this process.
 func (b *Board) Close() error {
 	b.calm.flush()
-	return b.closeStore()
-}
-
-func (b *Board) closeStore() error {
 	b.mu.Lock()
 	db := b.db
-	b.db = nil
 	b.mu.Unlock()
-	if db == nil {
+	return b.closeStore(db)
+}
+
+// closeStore closes db, unless another call has done so, and perhaps opened its successor.
+func (b *Board) closeStore(db *store.DB) error {
+	b.mu.Lock()
+	current := db != nil && db == b.db
+	if current {
+		b.db = nil
+	}
+	b.mu.Unlock()
+	if !current {
 		return nil
 	}
 	return db.Close()
@@ -179,8 +186,13 @@ func (b *Board) doUnder(ctx context.Context, settings *workspace.Settings, mode 
 		}
 		return nil
 	})
+	return b.dropIfRemoved(db, err)
+}
+
+// dropIfRemoved returns err. If it says that db is gone, the next call opens what is there now.
+func (b *Board) dropIfRemoved(db *store.DB, err error) error {
 	if errors.Is(err, store.ErrRemoved) {
-		_ = b.closeStore() // so that the next call opens what is there now
+		_ = b.closeStore(db)
 	}
 	return err
 }

@@ -21,9 +21,9 @@ import (
 // sqlite is a store in one file, or in memory if dir is empty. It has one
 // connection, so it is also the session of whoever has the turn.
 type sqlite struct {
-	dir  string
-	file os.FileInfo
-	bell *ipc.Bell
+	dir                 string
+	file, log, bellFile os.FileInfo // as they were opened
+	bell                *ipc.Bell
 	// writers queue on this in the kernel. SQLite's own lock can only be polled, which a crowd cannot afford.
 	writers ipc.Turn
 
@@ -56,6 +56,7 @@ func OpenSQLite(ctx context.Context, dir string) (*DB, error) {
 }
 
 func (s *sqlite) path() string     { return filepath.Join(s.dir, "store.db") }
+func (s *sqlite) logPath() string  { return s.path() + "-wal" }
 func (s *sqlite) bellPath() string { return filepath.Join(s.dir, "bell") }
 
 func (s *sqlite) open(ctx context.Context) (err error) {
@@ -77,18 +78,35 @@ func (s *sqlite) open(ctx context.Context) (err error) {
 	if err := s.connect(name.String()); err != nil {
 		return err
 	}
+	if err := s.findLog(); err != nil {
+		return err
+	}
 	if s.writers, err = ipc.OpenTurn(filepath.Join(s.dir, "write.lock")); err != nil {
 		return err
 	}
-	s.bell, err = ipc.OpenBell(s.bellPath())
+	if s.bell, err = ipc.OpenBell(s.bellPath()); err == nil {
+		s.bellFile, err = os.Stat(s.bellPath())
+	}
+	return err
+}
+
+func (s *sqlite) findLog() (err error) {
+	if s.log, err = os.Stat(s.logPath()); os.IsNotExist(err) { // a copy made by VACUUM INTO has left that mode
+		if err = s.conn.Exec(`PRAGMA journal_mode = WAL; PRAGMA user_version`); err == nil {
+			s.log, err = os.Stat(s.logPath())
+		}
+	}
 	return err
 }
 
 func (s *sqlite) create() (err error) {
 	if s.file, err = os.Stat(s.path()); os.IsNotExist(err) {
 		// The bell is made after the tables, so it marks a store that once had them.
-		if err := os.Remove(s.bellPath()); err != nil && !os.IsNotExist(err) {
-			return err
+		// The log and its index may still be in use by a process that has the removed store open.
+		for _, stale := range []string{s.bellPath(), s.logPath(), s.path() + "-shm"} {
+			if err := os.Remove(stale); err != nil && !os.IsNotExist(err) {
+				return err
+			}
 		}
 		if err := os.WriteFile(s.path(), nil, 0o600); err != nil {
 			return err
@@ -144,6 +162,10 @@ func (s *sqlite) retrier() func(context.Context, int) bool {
 func (s *sqlite) listen(_ context.Context, changed *ipc.Pulse) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A folder is deleted in any order, so the bell's last ring may come while the store is still there.
+	if s.dir != "" && removed(s.bellPath(), s.bellFile) {
+		return ErrRemoved
+	}
 	if s.changed == nil && s.dir != "" {
 		stop, err := ipc.Listen(changed, s.bellPath())
 		if err != nil {
@@ -162,7 +184,7 @@ func (s *sqlite) beacon(holder string) ipc.Beacon {
 func (s *sqlite) hold(context.Context) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.holder != "" {
+	if alive, _ := s.alive(s.holder); s.holder != "" && alive { // a beacon that was deleted guards nothing
 		return s.holder, nil
 	}
 	holder := rand.Text()
@@ -214,7 +236,7 @@ func (s *sqlite) explain(err error) *fault.Error {
 	case newer:
 		return f.WithHint(upgradeHint)
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
-		return f.WithHint("The store is damaged, and has been left as it is. Restore it, or move store.db* away to start empty.")
+		return f.WithHint("The store is damaged, and has been left as it is. End the servers that use it, and then restore it, or move store.db* away to start empty.")
 	case errors.Is(err, sqlite3.BUSY), errors.Is(err, context.DeadlineExceeded):
 		return f.WithHint("Another process holds the store, and may be suspended. Try again.")
 	case errors.Is(err, ErrRemoved):

@@ -47,3 +47,71 @@ func TestARemovedFileTakesNoWrites(t *testing.T) {
 		t.Errorf("got %v, want ErrRemoved", err)
 	}
 }
+
+func TestANewStoreSharesNothingWithARemovedOneThatIsOpen(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	old := s.open()
+	fill(s, old)
+	if err := os.Remove(filepath.Join(s.name, "store.db")); err != nil {
+		t.Skip("this system does not remove open files")
+	}
+	db := s.open()
+	s.must(db.Do(s.Context(), Write, deposit))
+	s.must(old.Close())
+	s.must(db.Do(s.Context(), Durable, deposit))
+	s.equal(s.deposits(s.open()), []int64{1, 2})
+}
+
+func TestARemovedLogTakesNothingDurable(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	db := s.open()
+	s.must(db.Do(s.Context(), Durable, deposit))
+	if err := os.Remove(filepath.Join(s.name, "store.db-wal")); err != nil {
+		t.Skip("this system does not remove open files")
+	}
+	if err := db.Do(s.Context(), Durable, deposit); !errors.Is(err, ErrRemoved) {
+		t.Errorf("got %v, want ErrRemoved", err)
+	}
+	s.must(db.Close())
+	s.equal(s.deposits(s.open()), []int64{1})
+}
+
+func TestAHolderWhoseBeaconWasDeletedGetsAnother(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	db := s.open()
+	first := s.hold(db)
+	s.equal(s.hold(db), first)
+	if err := os.RemoveAll(filepath.Join(s.name, "holders")); err != nil {
+		t.Skip("this system does not remove open files")
+	}
+	s.do(s.open(), Read, func(tx *Tx) { s.equal(tx.Alive(s.hold(db)), true) })
+}
+
+func TestARemovedBellIsNotWaitedOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	db := s.open()
+	changed, err := db.Changed(s.Context())
+	s.must(err)
+	if err := os.Remove(filepath.Join(s.name, "bell")); err != nil {
+		t.Skip("this system does not remove open files")
+	}
+	s.fires(changed)
+	if _, err := db.Changed(s.Context()); !errors.Is(err, ErrRemoved) {
+		t.Errorf("got %v, want ErrRemoved", err)
+	}
+}
+
+func TestAVacuumedCopyOpens(t *testing.T) {
+	t.Parallel()
+	s, copied := newSite(t, ""), newSite(t, "")
+	db := s.open()
+	s.must(db.Do(s.Context(), Write, deposit))
+	s.must(db.backend.(*sqlite).exec(`VACUUM INTO ?1`, []any{filepath.Join(copied.name, "store.db")}, nil))
+	db = copied.open()
+	s.must(db.Do(s.Context(), Durable, deposit))
+	s.equal(copied.deposits(db), []int64{1, 2})
+}

@@ -42,10 +42,8 @@ func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, 
 }
 
 func (s *sqlite) start(mode Mode) (err error) {
-	if s.dir != "" { // a deleted file takes writes as happily as any other
-		if info, err := os.Stat(s.path()); os.IsNotExist(err) || err == nil && !os.SameFile(info, s.file) {
-			return ErrRemoved
-		}
+	if s.dir != "" && (removed(s.path(), s.file) || mode == Durable && removed(s.logPath(), s.log)) {
+		return ErrRemoved
 	}
 	if mode == Read {
 		return s.exec(`BEGIN`, nil, nil)
@@ -57,6 +55,12 @@ func (s *sqlite) start(mode Mode) (err error) {
 		}
 	}
 	return s.exec(`BEGIN IMMEDIATE`, nil, nil) // a read that later turns into a write cannot wait its turn
+}
+
+// removed reports whether an open file has lost its name. It would take writes as happily as any other.
+func removed(path string, open os.FileInfo) bool {
+	info, err := os.Stat(path)
+	return os.IsNotExist(err) || err == nil && !os.SameFile(info, open)
 }
 
 func (s *sqlite) commit() error {
