@@ -99,15 +99,22 @@ func examineWorkspace(_ context.Context, s session) []stage {
 	}
 	dir, err := ws.MakeState("trace")
 	if err == nil {
-		var probe *os.File
-		if probe, err = os.CreateTemp(dir, "probe"); err == nil {
-			err = errors.Join(probe.Close(), os.Remove(probe.Name()))
-		}
+		err = probe(dir)
 	}
 	if err != nil {
-		err = fault.As(err, fault.NoWorkspace).WithHint("Make %s writable, or name another folder with --root.", ws.StateDir)
+		err = fault.As(err, fault.NoWorkspace).WithHint("Make %s writable, with room on its disk, or name another folder with --root.", ws.StateDir)
 	}
 	return []stage{examined("workspace", detail, err)}
+}
+
+// probe writes a file in dir. It has content, since a full disk still takes an empty one.
+func probe(dir string) error {
+	file, err := os.CreateTemp(dir, "probe")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(make([]byte, 256<<10))
+	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }
 
 func examineStore(ctx context.Context, s session) []stage {

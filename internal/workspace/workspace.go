@@ -123,7 +123,7 @@ func (w *Workspace) locate() {
 func (w *Workspace) MakeState(name string) (string, error) {
 	dir := filepath.Join(w.StateDir, name)
 	ignore := filepath.Join(w.StateDir, ".gitignore")
-	if isDir(dir) && exists(ignore) {
+	if info, err := os.Lstat(ignore); err == nil && info.Size() > 0 && isDir(dir) { // a full disk leaves it empty
 		return dir, nil
 	}
 	// Mkdir, so that a workspace that was deleted is not brought back.
