@@ -13,6 +13,6 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [README.md, CHANGELOG.md, docs/**/*]
+    files: [README.md, CHANGELOG.md, docs]
 changelog:
   disable: true
