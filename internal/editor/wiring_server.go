@@ -88,8 +88,11 @@ func (h Host) Wired(checkout string) bool {
 // Faulty reports whether a file that mentions Castellan cannot be read as the host's settings.
 func (h Host) Faulty(checkout string) bool {
 	return slices.ContainsFunc(h.Plan(checkout, true), func(c Change) bool {
+		if c.Action != Skip || text.CheckFile(c.path, jsonc.MaxFile) != nil {
+			return false
+		}
 		content, _ := text.ReadFile(c.path)
-		return c.Action == Skip && bytes.Contains(content, []byte(program))
+		return bytes.Contains(content, []byte(program))
 	})
 }
 

@@ -1,6 +1,7 @@
 package editor
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -182,5 +183,18 @@ func TestDetect(t *testing.T) {
 	got := Names(Detect(files{"CLAUDE.md": "", ".vscode/settings.json": ""}.write(t)))
 	if diff := cmp.Diff([]string{"claude", "codex", "vscode"}, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestALinkToADeviceIsNotRead(t *testing.T) {
+	for _, h := range Hosts() {
+		dir := t.TempDir()
+		path := filepath.Join(dir, h.server.files[0])
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(os.DevNull, path)); err != nil {
+			t.Skip(err)
+		}
+		if c := h.Plan(dir, false)[0]; c.Action != Skip || !strings.Contains(c.Error, "expected a file") || h.Faulty(dir) {
+			t.Errorf("%s: %+v", h.Name, c)
+		}
 	}
 }

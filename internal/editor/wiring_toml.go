@@ -12,6 +12,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"castellan/internal/jsonc"
 	"castellan/internal/text"
 )
 
@@ -24,6 +25,9 @@ type tomlFile struct {
 }
 
 func readTOML(path, table string) (*tomlFile, error) {
+	if err := text.CheckFile(path, jsonc.MaxFile); err != nil {
+		return nil, err
+	}
 	saved, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

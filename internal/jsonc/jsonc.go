@@ -39,8 +39,14 @@ type File struct {
 	newline string
 }
 
+// MaxFile is the size of the largest settings that are read. Some editors keep their history in them.
+const MaxFile = 64 << 20
+
 // Read parses the file at path. A missing or empty file is an empty object.
 func Read(path string) (*File, error) {
+	if err := text.CheckFile(path, MaxFile); err != nil {
+		return nil, err
+	}
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"fmt"
 	"io"
 	"os"
 
@@ -21,4 +22,13 @@ func ReadFile(path string) ([]byte, error) {
 	}
 	defer f.Close()
 	return io.ReadAll(Reader(f))
+}
+
+// CheckFile refuses what would take long to read: a file over limit, which is whole MiB, or a device,
+// to which a cloned repository can link. Any other fault is left for reading to report.
+func CheckFile(path string, limit int64) error {
+	if info, err := os.Stat(path); err == nil && (info.Size() > limit || !info.Mode().IsRegular()) {
+		return fmt.Errorf("%s: expected a file of at most %d MiB", path, limit>>20)
+	}
+	return nil
 }

@@ -109,6 +109,9 @@ func TestDrillingAndFiltering(t *testing.T) {
 
 	r.keys("/ n i l enter")
 	r.tree("›src/auth/login.go")
+	if view := r.View().Content; strings.Contains(view, "Nothing is claimed") {
+		t.Errorf("a filter cannot know that:\n%s", view)
+	}
 	if r.keys("esc"); r.query != everywhere {
 		t.Errorf("the query is %v", r.query)
 	}

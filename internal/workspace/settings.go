@@ -73,8 +73,8 @@ func (w *Workspace) Settings() (*Settings, error) {
 	return w.settings.Get(path, func() (*Settings, error) {
 		if _, err := os.Lstat(path); os.IsNotExist(err) { // a link that leads nowhere must not pass for no policy
 			return Defaults(), nil
-		} else if info, err := os.Stat(path); err == nil && (info.Size() > maxSettings || !info.Mode().IsRegular()) {
-			return nil, fmt.Errorf("%s: expected a file of at most 1 MiB", path)
+		} else if err := text.CheckFile(path, maxSettings); err != nil {
+			return nil, err
 		}
 		data, err := text.ReadFile(path)
 		if err != nil {

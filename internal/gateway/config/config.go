@@ -15,6 +15,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"castellan/internal/jsonc"
+	"castellan/internal/text"
 	"castellan/internal/workspace"
 )
 
@@ -173,8 +174,8 @@ func (f Files) Load() Config {
 const maxFile, maxServers = 1 << 20, 1000
 
 func readSmall(path string) (*jsonc.File, error) {
-	if info, err := os.Stat(path); err == nil && (info.Size() > maxFile || !info.Mode().IsRegular()) {
-		return nil, fmt.Errorf("%s: expected a file of at most 1 MiB", path)
+	if err := text.CheckFile(path, maxFile); err != nil {
+		return nil, err
 	}
 	file, err := jsonc.Read(path)
 	if err == nil && max(len(file.Keys()), len(file.Keys("servers")), len(file.Keys("mcpServers"))) > maxServers {

@@ -104,6 +104,10 @@ func (r *reader) open(path ...string) *jsonc.File {
 }
 
 func (r *reader) readTOML(v any, path string) {
+	if err := text.CheckFile(path, jsonc.MaxFile); err != nil {
+		r.fail(err)
+		return
+	}
 	data, err := text.ReadFile(path)
 	if err == nil {
 		err = toml.Unmarshal(data, v)
