@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -51,9 +52,15 @@ func ParseScope(zone string, kind func(zone string) Kind) (Scope, error) {
 		}
 		return s, nil
 	}
-	// A path that does not exist yet is taken for a file if it has an extension.
 	k := kind(zone)
-	return Scope{Base: zone, File: k == File || k == Missing && path.Ext(zone) != ""}, nil
+	return Scope{Base: zone, File: k == File || k == Missing && namesAFile(path.Base(zone))}, nil
+}
+
+// namesAFile judges a path that does not exist yet. Taking a folder for a file would
+// hide a conflict, so .github, v1.2 and conf.d do not count as having extensions.
+func namesAFile(name string) bool {
+	ext := path.Ext(name)
+	return len(ext) > 1 && ext != name && ext != ".d" && unicode.IsLetter(rune(ext[1]))
 }
 
 func (s Scope) String() string { return path.Join(s.Base, s.Glob) }

@@ -115,3 +115,13 @@ func FuzzZone(f *testing.F) {
 		}
 	})
 }
+
+func TestANewFolderWithADotMeetsAGlob(t *testing.T) {
+	missing := func(string) Kind { return Missing }
+	glob, _ := ParseScope("**/*.yml", missing)
+	for zone, want := range map[string]bool{".github": true, "pkg/v1.2": true, "conf.d": true, "a.yml": true, "a.go": false, ".eslintrc.json": false} {
+		if s, err := ParseScope(zone, missing); err != nil || s.Overlaps(glob) != want {
+			t.Errorf("%s: overlaps is %t, %v", zone, !want, err)
+		}
+	}
+}
