@@ -110,3 +110,29 @@ func TestReplies(t *testing.T) {
 		}
 	}
 }
+
+func FuzzEvent(f *testing.F) {
+	for _, members := range []string{
+		`"PreToolUse","tool_name":"apply_patch","tool_input":{"command":"*** Update File: a.go\n","replacements":[{"filePath":"b"}]}`,
+		`"preToolUse","cursor_version":"3","workspace_roots":["/p"],"tool_name":"Write","tool_input":"{\"file_path\":\"a.go\"}"`,
+		`"PostToolUse","timestamp":"t","tool_name":"mcp__castellan__castellan_claim_zone","tool_response":"{\"granted\":true,\"token\":7}"`,
+		`"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"Output: a.go:1: x\nExit Code: 3\n"}`,
+	} {
+		f.Add([]byte(`{"session_id":"c","cwd":"/p","hook_event_name":` + members + `}`))
+	}
+	hosts := Hosts()
+	f.Fuzz(func(t *testing.T, input []byte) {
+		for _, h := range hosts {
+			e, h, err := parse(h, input)
+			if err != nil {
+				continue
+			}
+			if slices.ContainsFunc(e.files, func(file string) bool { return !strings.HasPrefix(file, "/") }) || e.moment != unknown && e.conversation == "" {
+				t.Errorf("%s read %+v", h.Name, e)
+			}
+			if reply, err := json.Marshal(h.dialect.reply(e, verdict{})); err != nil || string(reply) != "{}" && string(reply) != `{"continue":true}` {
+				t.Errorf("%s, with nothing to say, replied %s, %v", h.Name, reply, err)
+			}
+		}
+	})
+}
