@@ -82,12 +82,17 @@ func (l Launch) findSecrets() []string {
 	secrets := wordSecrets(append([]string{l.URL}, l.Args...))
 	for _, values := range []map[string]string{l.Env, l.Headers} {
 		for name, value := range values {
-			if LooksSecret(name, value) {
+			if LooksSecret(name, value) || opaque(value) {
 				secrets = append(append(secrets, value, lastWord(value)), urlSecrets(value)...)
 			}
 		}
 	}
 	return secrets
+}
+
+// opaque reports whether a value could be a credential, whatever its name: long, and not prose, a path or a URL.
+func opaque(value string) bool {
+	return len(value) >= 16 && !strings.Contains(value, " ") && !strings.Contains(value, "://") && !filepath.IsAbs(value)
 }
 
 // minSecret is the length below which a value is too common to hide wherever it occurs.
