@@ -56,8 +56,8 @@ func TestRouting(t *testing.T) {
 
 	counted := func(r episode.Record, want string) {
 		t.Helper()
-		got := fmt.Sprint(len(r.Instruments.Snapshots))
-		for _, d := range r.Instruments.Deposits {
+		got := fmt.Sprint(r.Instruments.Snapshots.Len())
+		for d := range r.Instruments.Deposits.All() {
 			got += fmt.Sprintf(" %s/%s/%v", d.Zone, d.Source, d.Amount)
 		}
 		if got != want {
@@ -117,7 +117,7 @@ func TestRunRecordsEveryAcknowledgedDeposit(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	recorded := len(run.finish(episode.Interrupted).Instruments.Deposits)
+	recorded := run.finish(episode.Interrupted).Instruments.Deposits.Len()
 	stored := call[board.Reading](p.serve(), "read_field", `{}`).Cells[0].Deposits
 	if n := int(acknowledged.Load()); recorded != n || stored != n {
 		t.Errorf("acknowledged %d, recorded %d, stored %d", n, recorded, stored)
@@ -194,7 +194,7 @@ func TestRunOutlastsDamageToItsFiles(t *testing.T) {
 	}
 	deposit("deleted")
 	call[live.Snapshot](p.serve("--attach", "auto"), "topology_snapshot", `{}`)
-	if got := run.interrupt().Instruments.Deposits; len(got) != 3 {
+	if got := slices.Collect(run.interrupt().Instruments.Deposits.All()); len(got) != 3 {
 		t.Errorf("want 3 deposits, got %+v", got)
 	}
 	if status := p.git("status", "--porcelain"); status != "" {

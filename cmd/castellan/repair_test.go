@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,7 +50,7 @@ func TestRealAgentsRepair(t *testing.T) {
 				if err != nil || len(record.Changes.Files) != packages || len(record.Changes.Tests) != 0 {
 					t.Fatalf("%v: %s\n%s", err, out, p.read(record.Wakes[0].Log))
 				}
-				if deposits := record.Instruments.Deposits; len(deposits) != packages || deposits[0].Source != "mcp_attach" {
+				if deposits := slices.Collect(record.Instruments.Deposits.All()); len(deposits) != packages || deposits[0].Source != "mcp_attach" {
 					t.Errorf("the agents' servers were not attached: %+v\n%s", deposits, p.read(record.Wakes[0].Log))
 				}
 				// Codex's sandbox lets commands write in the temporary folder, where the test is.

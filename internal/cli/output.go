@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -24,11 +25,15 @@ func (a *app) report(v any, show func()) error {
 }
 
 func (a *app) printJSON(v any) error {
-	data, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		_, err = fmt.Fprintln(a.out, text.JSON(string(data)))
-	}
-	return err
+	return json.MarshalEncode(jsontext.NewEncoder(safeJSON{a.out}, jsontext.AllowInvalidUTF8(true)), v, json.Deterministic(true))
+}
+
+// safeJSON escapes what could drive a terminal. An encoder writes whole tokens, so no character is split.
+type safeJSON struct{ io.Writer }
+
+func (w safeJSON) Write(tokens []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, text.JSON(string(tokens)))
+	return len(tokens), err
 }
 
 // say prints a line. No text in it can drive the terminal.

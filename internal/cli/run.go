@@ -136,9 +136,11 @@ func (a *app) run(cmd *cobra.Command, o runOptions) error {
 		return usage("--with: expected one of %s; got %q", strings.Join(names, ", "), o.with)
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must not cost the record
-	began := time.Now()
-	o.Tools, o.Progress = s.Registry, func(e episode.Event) { fmt.Fprintln(a.err, eventLine(e, began)) }
+	began, progress := time.Now(), newProgress(a.err)
+	o.Tools, o.Progress = s.Registry, func(e episode.Event) { progress.print(eventLine(e, began)) }
 	record, err := episode.Run(cmd.Context(), o.Config)
+	progress.close()
+	signal.Reset(os.Interrupt, syscall.SIGTERM) // all is saved, and the report may have no reader either
 	if errors.Is(err, live.ErrTaken) {
 		return usage("--id: a live run already has the id %q", o.ID)
 	} else if record == nil {
@@ -160,7 +162,7 @@ func eventLine(e episode.Event, began time.Time) string {
 func (a *app) summarize(r *episode.Record, path string) {
 	a.say("%s: %s", r.Status, r.Reason)
 	a.say("%d of %d wakes, %s and %s in %s", len(r.Wakes), r.Budget.MaxWakes, count(r.Instruments.Calls, "tool call"),
-		count(len(r.Instruments.Deposits), "deposit"), r.Ended.Sub(r.Started).Round(10*time.Millisecond))
+		count(r.Instruments.Deposits.Len(), "deposit"), r.Ended.Sub(r.Started).Round(10*time.Millisecond))
 	if c := r.Changes; c != nil {
 		const shown = 40
 		a.say("%s changed", count(len(c.Files), "file"))

@@ -200,7 +200,10 @@ func (e *Engine) finish(ctx context.Context) error {
 	e.compare(ctx)
 	e.record.Status, e.record.Reason, e.record.Ended = e.over.status, trace.Mask(e.over.reason), time.Now().UTC()
 	e.note("end", "%s: %s", e.record.Status, e.record.Reason)
-	return e.record.save(e.ws)
+	if err := e.record.save(e.ws); err != nil {
+		return fmt.Errorf("cannot write the record: %w", err)
+	}
+	return nil
 }
 
 // note puts an event on the timeline, in the trace, and before the user.

@@ -1,6 +1,7 @@
 package episode
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/renameio/v2/maybe"
 
 	"castellan/field"
 	"castellan/internal/fault"
@@ -99,9 +99,9 @@ type Check struct {
 
 // Instruments are the tool calls that reached the run, from observations and through the live bridge.
 type Instruments struct {
-	Calls     int             `json:"mcp_tool_calls"`
-	Deposits  []DepositMade   `json:"mcp_deposits"`
-	Snapshots []SnapshotTaken `json:"topology_snapshots"`
+	Calls     int                   `json:"mcp_tool_calls"`
+	Deposits  Series[DepositMade]   `json:"mcp_deposits"`
+	Snapshots Series[SnapshotTaken] `json:"topology_snapshots"`
 }
 
 // DepositMade is a deposit, at the tick that drained it.
@@ -133,18 +133,22 @@ func Path(ws *workspace.Workspace, id string) string {
 	return filepath.Join(ws.StateDir, "episodes", id+".json")
 }
 
+// save streams the record into place, since it may be far larger than the run.
 func (r *Record) save(ws *workspace.Workspace) error {
-	data, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		_, err = ws.MakeState("episodes")
-	}
-	if err == nil {
-		err = maybe.WriteFile(Path(ws, r.GoalID), append(data, '\n'), 0o600)
-	}
+	dir, err := ws.MakeState("episodes")
 	if err != nil {
-		return fmt.Errorf("cannot write the record: %w", err)
+		return err
 	}
-	return nil
+	file, err := os.CreateTemp(dir, r.GoalID+".*.new")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	err = json.MarshalEncode(jsontext.NewEncoder(file, jsontext.AllowInvalidUTF8(true)), r)
+	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), Path(ws, r.GoalID))
 }
 
 // Load returns the record of a run that has ended.
@@ -156,13 +160,14 @@ func Load(ws *workspace.Workspace, id string) (r Record, err error) {
 }
 
 func read[T any](ws *workspace.Workspace, id string) (v T, err error) {
-	data, err := os.ReadFile(Path(ws, id))
+	file, err := os.Open(Path(ws, id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return v, fault.New(fault.NotFound, "no run that has ended has the id %q", id).WithHint("`castellan episodes` lists them.")
 	} else if err != nil {
 		return v, err
 	}
-	if err := json.Unmarshal(data, &v); err != nil {
+	defer file.Close()
+	if err := json.UnmarshalRead(file, &v); err != nil {
 		return v, fmt.Errorf("%s: %w", Path(ws, id), err)
 	}
 	return v, nil

@@ -118,9 +118,9 @@ func (e *Engine) takeIn(entries []live.Entry) {
 		summary.Calls++
 		switch graph := e.outlook.Snapshot.Topology; entry.Op {
 		case live.OpSnapshot:
-			summary.Snapshots = append(summary.Snapshots, SnapshotTaken{tick, len(graph.Nodes), len(graph.Edges)})
+			summary.Snapshots.add(SnapshotTaken{tick, len(graph.Nodes), len(graph.Edges)})
 		case live.OpDeposit:
-			summary.Deposits = append(summary.Deposits, DepositMade{tick, entry.Zone, entry.Signal, entry.Amount, entry.Source})
+			summary.Deposits.add(DepositMade{tick, entry.Zone, entry.Signal, entry.Amount, entry.Source})
 			events = append(events, trace.Event{Event: "deposit", Time: e.active, GoalID: e.ID, Agent: entry.Agent,
 				Source: entry.Source, Tick: tick, Zone: entry.Zone, Signal: entry.Signal, Amount: entry.Amount})
 			e.check.hear(entry)
