@@ -37,6 +37,7 @@ type tally struct {
 	deposits []store.Logged // that the stored cell lacks
 	cell     *field.Cell    // its shares are never changed in place, so copies may share them
 	summed   int            // how many of the deposits are in cell
+	stored   bool           // whether the store had cell
 }
 
 func (b *backlog) tally(key cellKey) *tally {
@@ -107,9 +108,32 @@ func (t *txn) cell(zone, signal string) field.Cell {
 	return t.sum(t.backlog().tally(cellKey{zone, signal}))
 }
 
+// load reads the cells that the tallies lack, all at once, as the store may be far away.
+func (t *txn) load(tallies ...*tally) {
+	var cells []*field.Cell
+	for _, k := range tallies {
+		if k.cell == nil {
+			k.cell = &field.Cell{Zone: k.zone, Signal: k.signal}
+			cells = append(cells, k.cell)
+		}
+	}
+	if len(cells) > 0 {
+		t.Fill(cells...)
+	}
+}
+
+// sums returns the whole cells of some tallies.
+func (t *txn) sums(tallies []*tally) (cells []field.Cell) {
+	t.load(tallies...)
+	for _, k := range tallies {
+		cells = append(cells, t.sum(k))
+	}
+	return cells
+}
+
 func (t *txn) sum(k *tally) field.Cell {
-	if k.cell == nil {
-		k.cell = new(t.Cell(k.zone, k.signal))
+	if t.load(k); k.summed == 0 {
+		k.stored = k.cell.Deposits > 0
 	}
 	for _, d := range k.deposits[k.summed:] {
 		k.cell.HalfLife = d.HalfLife // as it was then, so that all processes get the same sum
@@ -125,9 +149,11 @@ func (t *txn) fold() {
 	b := t.backlog()
 	// In the store's own order, neighbours share their pages.
 	slices.SortFunc(b.behind, func(j, k *tally) int { return strings.Compare(j.zone, k.zone) })
+	t.load(b.behind...)
 	for _, k := range b.behind {
 		t.rank(k.signal)
-		t.PutCell(t.sum(k))
+		c := t.sum(k)
+		t.PutCell(c, k.stored)
 		for _, d := range k.deposits {
 			if len(d.Note) > historyNote {
 				t.ShortenNote(d.Seq, text.Clip(d.Note, historyNote))
@@ -139,11 +165,11 @@ func (t *txn) fold() {
 	*b = backlog{folded: t.Folded, seq: t.Seq, tallies: b.tallies}
 }
 
-// put replaces a cell.
+// put replaces a cell that exists.
 func (t *txn) put(c field.Cell) {
 	t.fold()
 	t.rank(c.Signal)
-	t.PutCell(c)
+	t.PutCell(c, true)
 	delete(t.backlog().tallies, cellKey{c.Zone, c.Signal})
 }
 

@@ -54,12 +54,13 @@ func (t *txn) cells(f Filter, least float64, limit int) (cells []field.Cell, tot
 func (t *txn) among(stored []field.Cell, f Filter, least float64) []field.Cell {
 	b := t.backlog()
 	cells := slices.DeleteFunc(stored, func(c field.Cell) bool { return b.overtakes(c.Zone, c.Signal) })
+	var behind []*tally
 	for _, k := range b.behind {
 		if (f.Signal == "" || k.signal == f.Signal) && k.deposits[len(k.deposits)-1].Seq > f.Since && f.Scope.Covers(k.zone) {
-			cells = append(cells, t.sum(k))
+			behind = append(behind, k)
 		}
 	}
-	return t.pick(cells, f, least)
+	return t.pick(append(cells, t.sums(behind)...), f, least)
 }
 
 // pick gives stored cells their half-lives, and drops those that are not wanted.
@@ -117,15 +118,16 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 		}
 	}
 	slices.SortFunc(entrants, func(a, b entrant) int { return cmp.Or(cmp.Compare(b.power, a.power), cmp.Compare(a.seq, b.seq)) })
-	var winners []field.Cell
+	var winners []*tally
 	for _, e := range entrants[:min(limit, len(entrants))] {
-		c := t.cell(e.zone, e.signal)
-		winners, misranked = append(winners, c), misranked || c.At.After(t.Now)
+		winners = append(winners, b.tally(e.cellKey))
 	}
+	won := t.sums(winners)
+	misranked = misranked || slices.ContainsFunc(won, func(c field.Cell) bool { return c.At.After(t.Now) })
 	if misranked && limit != everything {
 		return t.strongest(signal, least, everything)
 	}
-	return append(cells, t.pick(winners, Filter{}, least)...), total
+	return append(cells, t.pick(won, Filter{}, least)...), total
 }
 
 // An entrant is a cell that may be among the strongest. Only those that are get read whole.

@@ -73,11 +73,16 @@ func (tx *Tx) Rerank(s Signal, h field.HalfLife) {
 	}
 }
 
-// Cell returns one cell, or else an empty one.
-func (tx *Tx) Cell(zone, signal string) field.Cell {
-	c, _ := one(tx, scanCell, selectCells+`WHERE zone = ?1 AND signal = ?2`, zone, signal)
-	c.Zone, c.Signal = zone, signal
-	return c
+// Fill reads the cells whose zones and signals are given, in one round trip. One that is not stored stays empty.
+func (tx *Tx) Fill(cells ...*field.Cell) {
+	for i := 0; i < len(cells) && tx.err == nil; i++ {
+		c := cells[i]
+		tx.err = tx.session.ask(selectCells+`WHERE zone = ?1 AND signal = ?2`, []any{c.Zone, c.Signal}, func(r row) (err error) {
+			*c, err = scanCell(r)
+			return err
+		})
+	}
+	tx.flush()
 }
 
 // Level returns the level of one cell, or else zero.
@@ -139,11 +144,12 @@ func (tx *Tx) CountBelow(signal string, rank float64) int {
 	return n
 }
 
-// PutCell stores a cell. Its signal must be new, or ranked by the cell's half-life.
-func (tx *Tx) PutCell(c field.Cell) {
+// PutCell stores a cell, over the stored one if there is one. Its signal must be new, or ranked by the cell's half-life.
+func (tx *Tx) PutCell(c field.Cell, stored bool) {
 	row := []any{c.Zone, c.Signal, c.Rank(c.HalfLife), c.Seq, c.Strength, nanos(c.At), nanos(c.Since), c.Deposits, encodeShares(c.Shares), c.Note}
-	if tx.count(`UPDATE cells SET rank = ?3, seq = ?4, strength = ?5, at = ?6, since = ?7, deposits = ?8, shares = ?9, note = ?10
-		WHERE zone = ?1 AND signal = ?2`, row...) > 0 {
+	if stored {
+		tx.exec(`UPDATE cells SET rank = ?3, seq = ?4, strength = ?5, at = ?6, since = ?7, deposits = ?8, shares = ?9, note = ?10
+		WHERE zone = ?1 AND signal = ?2`, row...)
 		return
 	}
 	tx.exec(`INSERT INTO cells VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)`, row...)

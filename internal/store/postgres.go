@@ -29,6 +29,7 @@ type postgres struct {
 	failedUntil time.Time
 	writer      int64 // names this process's row of receipts
 	commits     int64
+	memo        *any // the DB's
 
 	lines
 }
@@ -49,7 +50,7 @@ func OpenPostgres(address, workspace string) (*DB, error) {
 	p := &postgres{config: config, schema: schemaOf(workspace), turn: make(chan struct{}, 1), writer: rand.Int64()}
 	p.open, p.shut = context.WithCancel(context.Background())
 	db := &DB{backend: p}
-	p.changed = &db.changed
+	p.changed, p.memo = &db.changed, &db.memo
 	config.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) { db.changed.Fire() }
 	return db, nil
 }
@@ -140,15 +141,15 @@ func (p *postgres) begin(ctx context.Context, mode Mode) (_ session, state State
 		return nil, state, err
 	}
 	var format int
-	var now int64
+	var now, table int64
 	ask := func(l *link) {
 		if mode == Read {
 			l.tell(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 		} else {
 			p.lock(l)
 		}
-		l.ask(into(&format, &state.Seq, &state.Mutated, &state.Folded, &state.Logged, &now),
-			`SELECT version, `+stateColumns+`, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM format, state`)
+		l.ask(into(&format, &state.Seq, &state.Mutated, &state.Folded, &state.Logged, &now, &table),
+			`SELECT version, `+stateColumns+`, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, state.tableoid::bigint FROM format, state`)
 	}
 	// The format is read every time, since another machine may have a later release.
 	if err = p.start(ask); sqlState(err) == noTable || err == nil && format != len(migrations) {
@@ -159,6 +160,10 @@ func (p *postgres) begin(ctx context.Context, mode Mode) (_ session, state State
 	if err != nil {
 		p.rollback()
 		return nil, state, err
+	}
+	// What was known may be of a schema that has been replaced, or a server that has gone back to a backup.
+	if p.link.table != table {
+		p.link.table, *p.memo = table, nil
 	}
 	state.Now = time.UnixMicro(now).UTC()
 	return p, state, nil
@@ -203,8 +208,16 @@ func (p *postgres) define(script string) {
 }
 
 func (p *postgres) exec(sql string, args []any, changed *int64) error {
+	return p.holdBack(request{changed: changed}, sql, args)
+}
+
+func (p *postgres) ask(sql string, args []any, each func(row) error) error {
+	return p.holdBack(request{each: each}, sql, args)
+}
+
+func (p *postgres) holdBack(r request, sql string, args []any) error {
 	const maxHeldBack = 256
-	if p.link.ask(request{changed: changed}, sql, args...); len(p.link.asked) < maxHeldBack {
+	if p.link.ask(r, sql, args...); len(p.link.asked) < maxHeldBack {
 		return nil
 	}
 	return p.flush()
@@ -215,11 +228,6 @@ func (p *postgres) flush() error {
 		return nil
 	}
 	return p.drop(p.link.flush(p.ctx))
-}
-
-func (p *postgres) query(sql string, args []any, each func(row) error) error {
-	p.link.ask(request{each: each}, sql, args...)
-	return p.flush()
 }
 
 // commit leaves a receipt, so that if the answer is lost there is a way to learn what it was.

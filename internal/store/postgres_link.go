@@ -25,6 +25,7 @@ type link struct {
 	prepared map[string]string // names, by SQL
 	asked    []request         // whose answers have not been read
 	syncs    int               // likewise
+	table    int64             // the id of the state table, as last seen
 }
 
 // A request says where a statement's answer goes. Either part may be nil.

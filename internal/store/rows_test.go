@@ -40,12 +40,18 @@ func fill(s site, db *DB) {
 
 func TestEveryQuery(t *testing.T) { each(t, func(s site) { fill(s, s.open()) }) }
 
+func readCell(tx *Tx, zone, signal string) field.Cell {
+	c := field.Cell{Zone: zone, Signal: signal}
+	tx.Fill(&c)
+	return c
+}
+
 func testCells(s site, tx *Tx) {
 	names := func(cells []field.Cell) []string { return pluck(cells, func(c field.Cell) string { return c.Zone }) }
 	sorted := func(cells []field.Cell) []string { return slices.Sorted(slices.Values(names(cells))) }
 	put := func(c field.Cell) {
 		c.HalfLife = field.Never
-		tx.PutCell(c)
+		tx.PutCell(c, readCell(tx, c.Zone, c.Signal).Deposits > 0)
 		tx.Log(Logged{Deposit: field.Deposit{Seq: c.Seq, At: c.At, Zone: c.Zone, Signal: c.Signal, Amount: c.Strength, Agent: "a", Source: "mcp", Note: odd}})
 	}
 	for _, zone := range zones {
@@ -53,9 +59,9 @@ func testCells(s site, tx *Tx) {
 	}
 	put(cell("src/a", "task", 8.1/3, tx.Next()))
 	put(cell("src", "gone", math.SmallestNonzeroFloat64, tx.Next()))
-	s.equal(tx.Cell("src/a", "task"), cell("src/a", "task", 8.1/3, 10))
-	s.equal(tx.Cell("src", "gone").Strength, math.SmallestNonzeroFloat64)
-	s.equal(tx.Cell("none", "task"), field.Cell{Zone: "none", Signal: "task"})
+	s.equal(readCell(tx, "src/a", "task"), cell("src/a", "task", 8.1/3, 10))
+	s.equal(readCell(tx, "src", "gone").Strength, math.SmallestNonzeroFloat64)
+	s.equal(readCell(tx, "none", "task"), field.Cell{Zone: "none", Signal: "task"})
 	s.equal(names(tx.CellsAt("src")), []string{"src", "src"})
 	s.equal(sorted(tx.CellsAfter(9)), []string{"src", "src/a"})
 	s.equal(tx.Signals(), []Signal{{"gone", field.Never, 1}, {"task", field.Never, 9}})
@@ -70,7 +76,7 @@ func testCells(s site, tx *Tx) {
 	between := field.Level{Strength: 2, At: at(0)}.Rank(hour)
 	s.equal(names(tx.Ranked("task", between)), []string{"src/a"})
 	s.equal(tx.Leaders("task", math.Inf(-1), 1)[0].Zone, "src/a")
-	s.equal(tx.Level("src/a", "task"), tx.Cell("src/a", "task").Level)
+	s.equal(tx.Level("src/a", "task"), readCell(tx, "src/a", "task").Level)
 	s.equal(tx.CountBelow("task", between), 8)
 	tx.DeleteBelow("task", between, 5)
 	s.equal(first(tx.Signal("task")), Signal{"task", hour, 4})
@@ -79,8 +85,8 @@ func testCells(s site, tx *Tx) {
 func testHistory(s site, tx *Tx) {
 	s.equal(pluck(tx.Deposits(2, 3), seqOf), []int64{9, 10, 11})
 	latest := field.Deposit{Seq: 10, At: at(0), Zone: "src/a", Signal: "task", Amount: 8.1 / 3, Agent: "a", Source: "mcp", Note: odd}
-	s.equal(tx.DepositsInto(tx.Cell("src/a", "task"), 1), []field.Deposit{latest})
-	s.equal(pluck(tx.DepositsInto(tx.Cell("src/a", "task"), 9), seqOf), []int64{6, 10})
+	s.equal(tx.DepositsInto(readCell(tx, "src/a", "task"), 1), []field.Deposit{latest})
+	s.equal(pluck(tx.DepositsInto(readCell(tx, "src/a", "task"), 9), seqOf), []int64{6, 10})
 
 	before := tx.Now.Add(-time.Hour)
 	s.equal([]bool{tx.UseKey(odd, before), tx.UseKey(odd, before), tx.UseKey(odd, tx.Now)}, []bool{true, false, true})

@@ -131,7 +131,7 @@ func (s *sqlite) connect(name string) (err error) {
 		return nil
 	})
 	var format int
-	if err := s.query(`PRAGMA user_version`, nil, func(r row) error { return r.Scan(&format) }); err != nil {
+	if err := s.ask(`PRAGMA user_version`, nil, func(r row) error { return r.Scan(&format) }); err != nil {
 		return err
 	}
 	steps, err := upgrade(format)
@@ -222,7 +222,7 @@ func (s *sqlite) check(ctx context.Context) (string, error) {
 	}
 	defer s.rollback()
 	var verdict string
-	err := s.query(`PRAGMA quick_check(1)`, nil, func(r row) error { return r.Scan(&verdict) })
+	err := s.ask(`PRAGMA quick_check(1)`, nil, func(r row) error { return r.Scan(&verdict) })
 	if err == nil && verdict != "ok" {
 		err = fmt.Errorf("%s: %w", verdict, sqlite3.CORRUPT)
 	}

@@ -23,7 +23,7 @@ func (s *sqlite) exec(sql string, args []any, changed *int64) error {
 
 func (s *sqlite) flush() error { return nil }
 
-func (s *sqlite) query(sql string, args []any, each func(row) error) error {
+func (s *sqlite) ask(sql string, args []any, each func(row) error) error {
 	statement, err := s.bind(sql, args)
 	if err != nil {
 		return err

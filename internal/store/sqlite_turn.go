@@ -29,7 +29,7 @@ func (s *sqlite) begin(ctx context.Context, mode Mode) (_ session, state State, 
 		return nil, state, err
 	}
 	if err = s.start(mode); err == nil {
-		err = s.query(`SELECT `+stateColumns+` FROM state`, nil, func(r row) error {
+		err = s.ask(`SELECT `+stateColumns+` FROM state`, nil, func(r row) error {
 			return r.Scan(&state.Seq, &state.Mutated, &state.Folded, &state.Logged)
 		})
 	}

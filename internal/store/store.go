@@ -54,9 +54,10 @@ type session interface {
 	// exec runs a statement, now or with the next one whose answer is needed,
 	// and then adds to changed the number of rows that it changed.
 	exec(sql string, args []any, changed *int64) error
-	// flush runs what exec has held back.
+	// ask runs a query, now or as late as the next flush.
+	ask(sql string, args []any, each func(row) error) error
+	// flush runs what exec and ask have held back.
 	flush() error
-	query(sql string, args []any, each func(row) error) error
 	alive(holder string) (bool, error)
 	commit() error
 	rollback()
@@ -232,13 +233,13 @@ func (tx *Tx) flush() {
 // connection until a query has been read to its end, so there are no cursors.
 func all[T any](tx *Tx, scan func(row) (T, error), sql string, args ...any) (rows []T) {
 	if tx.err == nil {
-		tx.err = tx.session.query(sql, args, func(r row) error {
+		tx.err = tx.session.ask(sql, args, func(r row) error {
 			v, err := scan(r)
 			rows = append(rows, v)
 			return err
 		})
 	}
-	if tx.err != nil {
+	if tx.flush(); tx.err != nil {
 		return nil
 	}
 	return rows
