@@ -162,8 +162,9 @@ func (c Cell) Inhibit(first float64, now time.Time) float64 {
 }
 
 // InhibitsUntil returns when the inhibition cell c stops holding its zone back.
-func (c Cell) InhibitsUntil() time.Time {
-	if c.Strength < DefaultThreshold {
+// One from the future holds nothing, or a clock that was set back would stall work for as long.
+func (c Cell) InhibitsUntil(now time.Time) time.Time {
+	if c.Strength < DefaultThreshold || c.At.After(now) {
 		return time.Time{}
 	}
 	return c.fallsTo(DefaultThreshold)

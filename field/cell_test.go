@@ -78,9 +78,9 @@ func TestInhibitionDoublesUpToABound(t *testing.T) {
 	c, now := Cell{HalfLife: DefaultHalfLife(Inhibition)}, epoch
 	for _, minutes := range []time.Duration{1, 2, 4, 5, 5} {
 		c.Add(Deposit{At: now, Amount: c.Inhibit(AgentBackoff, now)})
-		if got := c.InhibitsUntil().Sub(now).Round(time.Second); got != minutes*time.Minute {
+		if got := c.InhibitsUntil(now).Sub(now).Round(time.Second); got != minutes*time.Minute {
 			t.Fatalf("after %d failures the back-off is %s", c.Deposits, got)
 		}
-		now = c.InhibitsUntil()
+		now = c.InhibitsUntil(now)
 	}
 }

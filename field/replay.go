@@ -1,7 +1,6 @@
 package field
 
 import (
-	"maps"
 	"slices"
 	"time"
 )
@@ -23,6 +22,7 @@ type replayer struct {
 	Topology
 	Situation Situation
 	cells     map[[2]string]Cell
+	due       map[[2]string]bool // the cells that may be strong enough for a node; no other can change a plan
 	seq       int64
 	busy      []replayed // in the order that they end
 	result    Replay
@@ -36,7 +36,7 @@ type replayed struct {
 
 // Replay runs the wake rule over deposits, which are oldest first, on an empty field.
 func (t Topology) Replay(deposits []Deposit) Replay {
-	r := replayer{Topology: t, cells: map[[2]string]Cell{}, result: Replay{Wakes: map[Post]int{}}}
+	r := replayer{Topology: t, cells: map[[2]string]Cell{}, due: map[[2]string]bool{}, result: Replay{Wakes: map[Post]int{}}}
 	r.Situation = Situation{Nodes: t.Nodes, Running: map[string]int{}, Ended: map[Post]time.Time{}}
 	var began, timer time.Time
 	if len(deposits) > 0 {
@@ -54,27 +54,39 @@ func (t Topology) Replay(deposits []Deposit) Replay {
 			return r.result
 		}
 		r.Situation.Now = next.Next
+		changed := timer.Equal(next.Next)
 		for ; len(deposits) > 0 && !deposits[0].At.After(next.Next); deposits = deposits[1:] {
-			r.deposit(deposits[0])
+			changed = r.deposit(deposits[0]) || changed
 		}
 		for ; len(r.busy) > 0 && !r.busy[0].started.Add(replayWakeTime).After(next.Next); r.busy = r.busy[1:] {
 			r.finish(r.busy[0])
-			r.result.Took = next.Next.Sub(began)
+			r.result.Took, changed = next.Next.Sub(began), true
 		}
-		timer = r.wake()
+		if changed {
+			timer = r.wake()
+		}
 	}
 }
 
-func (r *replayer) deposit(d Deposit) {
+// deposit reports whether the cell is then due.
+func (r *replayer) deposit(d Deposit) bool {
 	if len(r.Watchers(d.Signal)) == 0 {
-		return
+		return false
 	}
 	r.seq++
 	d.Seq = r.seq
-	c := r.cells[[2]string{d.Zone, d.Signal}]
+	key := [2]string{d.Zone, d.Signal}
+	c := r.cells[key]
 	c.HalfLife = r.HalfLife(d.Signal)
 	c.Add(d)
-	r.cells[[2]string{d.Zone, d.Signal}] = c
+	if r.cells[key] = c; r.wakes(c) {
+		r.due[key] = true
+	}
+	return r.due[key]
+}
+
+func (r *replayer) wakes(c Cell) bool {
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.wakesFor(c, r.Situation.Now) })
 }
 
 func (r *replayer) finish(w replayed) {
@@ -97,9 +109,17 @@ func (r *replayer) wake() time.Time {
 	if s.Slots = r.Capacity() - len(r.busy); s.Slots <= 0 {
 		return time.Time{}
 	}
-	s.Cells, s.Held = slices.AppendSeq(s.Cells[:0], maps.Values(r.cells)), map[string]bool{}
-	for _, c := range s.Cells {
-		s.Held[c.Zone] = slices.ContainsFunc(r.busy, func(w replayed) bool { return Covers(w.Cell.Zone, c.Zone) || Covers(c.Zone, w.Cell.Zone) })
+	s.Cells, s.Held = s.Cells[:0], map[string]bool{}
+	for key := range r.due {
+		c := r.cells[key]
+		if !r.wakes(c) { // it has faded, or been drained
+			delete(r.due, key)
+			continue
+		}
+		s.Cells = append(s.Cells, c)
+		if slices.ContainsFunc(r.busy, func(w replayed) bool { return Covers(w.Cell.Zone, c.Zone) || Covers(c.Zone, w.Cell.Zone) }) {
+			s.Held[c.Zone] = true
+		}
 	}
 	plan := s.Plan()
 	for _, w := range plan.Wakes {

@@ -50,7 +50,7 @@ type Plan struct {
 // and quorum, and its zone is not claimed, inhibited or cooling down. The
 // strongest goes first, and no two wakes overlap.
 func (s Situation) Plan() Plan {
-	plan := Plan{Waiting: map[Post]int{}}
+	plan := Plan{Waiting: make(map[Post]int, len(s.Waiting))}
 	ready := s.ready(&plan)
 	var claimed []Scope
 	running := map[string]int{}
@@ -87,14 +87,15 @@ func (s Situation) ready(plan *Plan) (ready []Wake) {
 	inhibited := map[string]time.Time{}
 	for _, c := range s.Cells {
 		if c.Signal == Inhibition {
-			inhibited[c.Zone] = c.InhibitsUntil()
+			inhibited[c.Zone] = c.InhibitsUntil(s.Now)
 		}
 	}
+	ready = make([]Wake, 0, len(s.Waiting))
 	cells := slices.Clone(s.Cells)
 	SortStrongest(cells, s.Now)
 	for _, c := range cells {
 		for _, n := range s.Nodes {
-			if n.Paused || n.Signal != c.Signal || !n.Scope.Covers(c.Zone) || !c.Reaches(n.Threshold, n.Quorum, s.Now) {
+			if !n.wakesFor(c, s.Now) {
 				continue
 			}
 			w := Wake{Node: n, Cell: c}
@@ -105,7 +106,7 @@ func (s Situation) ready(plan *Plan) (ready []Wake) {
 			plan.Waiting[w.Post()] = since
 			plan.consider(c.fallsTo(Least(n.Threshold)), s.Now)
 			from := inhibited[c.Zone]
-			if ended, ok := s.Ended[w.Post()]; ok && n.Cooldown > 0 && ended.Add(n.Cooldown).After(from) {
+			if ended, ok := s.Ended[w.Post()]; ok && n.Cooldown > 0 && !ended.After(s.Now) && ended.Add(n.Cooldown).After(from) {
 				from = ended.Add(n.Cooldown)
 			}
 			if plan.consider(from, s.Now); !from.After(s.Now) {
@@ -114,6 +115,10 @@ func (s Situation) ready(plan *Plan) (ready []Wake) {
 		}
 	}
 	return ready
+}
+
+func (n Node) wakesFor(c Cell, now time.Time) bool {
+	return !n.Paused && n.Signal == c.Signal && n.Scope.Covers(c.Zone) && c.Reaches(n.Threshold, n.Quorum, now)
 }
 
 func (p *Plan) consider(at, now time.Time) {

@@ -31,6 +31,9 @@ func TestPlan(t *testing.T) {
 		"claimed":                         {func(s *Situation) { s.Held = map[string]bool{"a/b": true} }, "[c a]", 0},
 		"inhibited":                       {func(s *Situation) { s.Cells = append(s.Cells, pressure("c", Inhibition, 2)) }, "[a/b]", 2 * time.Minute},
 		"cooling down":                    {func(s *Situation) { s.Ended = map[Post]time.Time{{"n", "c"}: noon} }, "[a/b]", time.Hour},
+		"the clock was set back": {func(s *Situation) {
+			s.Now, s.Ended, s.Cells = noon.Add(-time.Hour), map[Post]time.Time{{"n", "a/b"}: noon}, append(s.Cells, pressure("c", Inhibition, 2))
+		}, "[a/b c]", 0},
 	} {
 		s := Situation{Now: noon, Nodes: []Node{node}, Cells: slices.Clone(cells), Slots: 9}
 		c.change(&s)

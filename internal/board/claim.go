@@ -176,7 +176,7 @@ func (t *txn) claimHottest(c store.Claim, bid Bid, scopeOf func(string) field.Sc
 
 // available reports whether a zone is neither claimed nor inhibited.
 func (t *txn) available(s field.Scope) bool {
-	return len(t.reap(t.overlapping(s))) == 0 && !t.Now.Before(t.cell(s.Base, field.Inhibition).InhibitsUntil())
+	return len(t.reap(t.overlapping(s))) == 0 && !t.Now.Before(t.cell(s.Base, field.Inhibition).InhibitsUntil(t.Now))
 }
 
 // claimCell claims a zone for the pressure in one of its cells.
