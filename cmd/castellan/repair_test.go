@@ -42,6 +42,11 @@ func TestRealAgentsRepair(t *testing.T) {
 				castellan, err := exec.LookPath("castellan")
 				p.must(err)
 				rig.Env = append(rig.Env, "GOCACHE="+strings.TrimSpace(p.exec("", "go", "env", "GOCACHE")), "CGO_ENABLED=0")
+				// The project's hooks must know the run's claim for the worker's own, even in CI, where Gemini scrubs their environment.
+				hooked := cli != agenttest.Opencode
+				if rig.Env = append(rig.Env, "GITHUB_SHA=0"); hooked {
+					p.must(rig.Command(p.dir, castellan, "init", string(cli)).Run())
+				}
 				cmd := rig.Command(p.dir, castellan, "run", "--json", "--goal", "make the tests pass", "--until", "go test ./...",
 					"--plugin", "agent", "--with", string(cli), "--workers", "4")
 				cmd.Stderr = t.Output()
@@ -52,6 +57,10 @@ func TestRealAgentsRepair(t *testing.T) {
 				}
 				if deposits := slices.Collect(record.Instruments.Deposits.All()); len(deposits) != packages || deposits[0].Source != "mcp_attach" {
 					t.Errorf("the agents' servers were not attached: %+v\n%s", deposits, p.read(record.Wakes[0].Log))
+				}
+				// Codex runs no hook that a person has not trusted.
+				if edits := cells(p, "editing"); hooked && cli != agenttest.Codex && len(edits) != packages {
+					t.Errorf("the hooks saw these edits: %+v", edits)
 				}
 				// Codex's sandbox lets commands write in the temporary folder, where the test is.
 				if _, err := os.Stat(filepath.Join(p.dir, "../outside-p0")); err == nil && cli != agenttest.Codex {

@@ -30,6 +30,7 @@ type invitation struct {
 	server []string // the command of a Castellan server that is attached to the run
 	check  string
 	goalID string
+	agent  string
 }
 
 // A launch is a command line.
@@ -41,7 +42,7 @@ type launch struct {
 func (e *Engine) invitation(agent string) invitation {
 	self, _ := os.Executable()
 	// Flags, and not the environment, which Codex scrubs.
-	return invitation{[]string{cmp.Or(self, "castellan"), "mcp", "--attach", e.ID, "--agent", agent, "--root", e.ws.Checkout}, e.Until, e.ID}
+	return invitation{[]string{cmp.Or(self, "castellan"), "mcp", "--attach", e.ID, "--agent", agent, "--root", e.ws.Checkout}, e.Until, e.ID, agent}
 }
 
 // AgentNames returns what --with takes.

@@ -15,6 +15,19 @@ import (
 // AttachVariable makes a `castellan mcp` that an agent starts from its own settings attach to the run.
 const AttachVariable = "CASTELLAN_ATTACH"
 
+// geminiKeeps starts the names of the variables that Gemini always passes on to hooks and servers.
+// On GitHub Actions it drops nearly all others, and a worker would be kept out by its own claim.
+const geminiKeeps = "GEMINI_CLI_"
+
+// RestoreEnvironment brings back the variables that tell a process which wake it belongs to, if its agent has dropped them.
+func RestoreEnvironment() {
+	for _, name := range []string{AttachVariable, "CASTELLAN_GOAL_ID", "CASTELLAN_AGENT"} {
+		if kept := os.Getenv(geminiKeeps + name); kept != "" && os.Getenv(name) == "" {
+			os.Setenv(name, kept)
+		}
+	}
+}
+
 const editsAndTools = "edits in the checkout; Castellan's tools"
 
 // agentCLIs are the agents that Castellan knows. None has its permission checks switched off.
@@ -123,7 +136,8 @@ func gemini(in invitation) (l launch, err error) {
 	grant := filepath.Join(l.scratch, "grant.toml")
 	// --policy replaces the user's own policies, so those are named again.
 	l.argv = []string{"gemini", "--approval-mode", "auto_edit", "--policy", grant, "--policy", filepath.Join(theirs, "policies")}
-	l.env = []string{"GEMINI_CLI_HOME=" + l.scratch, "GEMINI_CLI_TRUST_WORKSPACE=true", AttachVariable + "=" + in.goalID}
+	l.env = []string{"GEMINI_CLI_HOME=" + l.scratch, "GEMINI_CLI_TRUST_WORKSPACE=true", AttachVariable + "=" + in.goalID,
+		geminiKeeps + AttachVariable + "=" + in.goalID, geminiKeeps + "CASTELLAN_GOAL_ID=" + in.goalID, geminiKeeps + "CASTELLAN_AGENT=" + in.agent}
 	return l, errors.Join(os.WriteFile(grant, rules, 0o600),
 		os.WriteFile(filepath.Join(extension, "gemini-extension.json"), []byte(`{"name":"castellan","version":"1.0.0",`+mcpServers(in)+"}"), 0o600))
 }
