@@ -134,8 +134,8 @@ var hintsByStart = sync.OnceValue(func() *[256][]string {
 	return &hints
 })
 
-// maskArguments returns args as one line of JSON with secrets masked and size capped.
-func maskArguments(args jsontext.Value) []byte {
+// MaskJSON returns args as one line of JSON with secrets masked and size capped.
+func MaskJSON(args jsontext.Value) []byte {
 	if plain(string(args)) && args.IsValid() {
 		return args
 	}

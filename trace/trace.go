@@ -108,7 +108,7 @@ func (w *Writer) encode(e *Event) {
 	}
 	str("error", e.Error)
 	if len(e.Args) > 0 {
-		line.RawJSON("arguments", maskArguments(e.Args))
+		line.RawJSON("arguments", MaskJSON(e.Args))
 	}
 	if e.Tick != 0 {
 		line.Int("tick", e.Tick)

@@ -42,12 +42,12 @@ func TestArgumentsAreOneSmallMaskedLine(t *testing.T) {
 		`{"args":["--password","abcd","-v","ok"]}`: `{"args":["--password","********","-v","ok"]}`,
 		`{"zone":`: `"(not JSON)"`,
 	} {
-		if got := string(maskArguments(jsontext.Value(args))); got != want {
+		if got := string(MaskJSON(jsontext.Value(args))); got != want {
 			t.Errorf("%s: got %s, want %s", args, got, want)
 		}
 	}
 	for _, args := range []string{`"` + strings.Repeat("é", 1e6) + `"`, `[` + strings.Repeat(`{"a":1},`, 1e4) + `0]`, strings.Repeat("[", 5000) + strings.Repeat("]", 5000)} {
-		if got := maskArguments(jsontext.Value(args)); len(got) > 3*maxArguments || !jsontext.Value(got).IsValid() {
+		if got := MaskJSON(jsontext.Value(args)); len(got) > 3*maxArguments || !jsontext.Value(got).IsValid() {
 			t.Errorf("%.20s: got %d bytes: %.80s", args, len(got), got)
 		}
 	}

@@ -19,6 +19,7 @@ const causes = 10
 // An Outlook is the workspace as a run's tick sees it, all at one moment.
 type Outlook struct {
 	Now      time.Time
+	Broken   error // why the settings cannot be read; Lost is then all that holds
 	Settings *workspace.Settings
 	Topology field.Topology
 	Snapshot live.Snapshot
@@ -44,8 +45,9 @@ func (b *Board) Survey(ctx context.Context, s Survey) (o Outlook, err error) {
 	if _, err := b.shared(ctx); err != nil {
 		return o, err
 	}
-	err = b.do(ctx, store.Read, func(t *txn) error {
-		o = Outlook{Now: t.Now, Settings: t.settings, Topology: s.Adapt(t.topology, t.settings), Snapshot: t.snapshot(), Held: map[string]bool{}}
+	settings, broken := b.ws.Settings()
+	err = b.doUnder(ctx, settings, store.Read, func(t *txn) error {
+		o = Outlook{Now: t.Now, Broken: broken, Settings: t.settings, Topology: s.Adapt(t.topology, t.settings), Snapshot: t.snapshot(), Held: map[string]bool{}}
 		o.Snapshot.Topology = live.Draw(o.Topology)
 		for _, token := range s.Tokens {
 			if len(t.standing(t.Claim(token))) == 0 {

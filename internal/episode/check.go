@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os/exec"
 	"path"
 	"runtime"
@@ -80,13 +81,13 @@ func (c *checker) admit(cells []field.Cell, held map[string]bool) []field.Cell {
 	if c == nil {
 		return cells
 	}
-	for zone := range c.named {
-		if held[zone] {
+	for zone := range held {
+		if c.named[zone] || c.running { // what it is about to say of this zone may be out of date
 			c.contested[zone] = true
 		}
 	}
 	for zone := range c.contested {
-		c.stale = c.stale || !held[zone] // whoever held it may have mended it
+		c.stale = c.stale || !held[zone] && !c.running // whoever held it may have mended it
 	}
 	return slices.DeleteFunc(cells, func(cell field.Cell) bool {
 		switch {
@@ -101,7 +102,7 @@ func (c *checker) admit(cells []field.Cell, held map[string]bool) []field.Cell {
 }
 
 func (e *Engine) startCheck(work context.Context) {
-	e.check.running, e.check.stale = true, false
+	e.check.running, e.check.stale, e.check.contested = true, false, maps.Clone(e.outlook.Held)
 	name := fmt.Sprintf("check-%d.log", len(e.record.Checks)+1)
 	go func() {
 		began := time.Now()
@@ -164,7 +165,7 @@ func (e *Engine) checked(r checkResult) {
 	}
 	c.named = named
 	clear(c.worked)
-	clear(c.contested)
+	maps.DeleteFunc(c.contested, func(zone string, _ bool) bool { return !named[zone] })
 }
 
 // blame turns a failed check into one mark for each zone that it points at.

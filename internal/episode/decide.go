@@ -18,7 +18,7 @@ const untilWoken = time.Duration(math.MaxInt64)
 // decide does what is left once no wake can start: it checks, waits or ends the
 // run. It returns how long the run may sleep.
 func (e *Engine) decide(work context.Context, plan field.Plan) time.Duration {
-	spent := len(e.record.Wakes) >= e.MaxWakes
+	spent := len(e.record.Wakes) >= e.maxWakes
 	switch {
 	case len(e.shifts) > 0 || e.check != nil && e.check.running:
 		return untilWoken
@@ -29,7 +29,7 @@ func (e *Engine) decide(work context.Context, plan field.Plan) time.Duration {
 		return untilWoken
 	case e.check != nil && e.check.passed: // what is still due is not needed for the goal
 	case spent && len(plan.Waiting) > 0:
-		e.end(BudgetSpent, "all %d wakes are spent, and there is still work in %s", e.MaxWakes, zones(plan.Waiting))
+		e.end(BudgetSpent, "all %d wakes are spent, and there is still work in %s", e.maxWakes, zones(plan.Waiting))
 		return 0
 	case len(plan.Waiting) > 0:
 		e.noteOnce("waiting", "waiting on %s: claimed by others, inhibited after a failure, or cooling down", zones(plan.Waiting))
@@ -68,7 +68,7 @@ func (e *Engine) timeUp() {
 	if e.check == nil && len(e.situation.Waiting) == 0 && !working || e.check != nil && e.check.passed && !e.check.stale && !working {
 		e.conclude()
 	}
-	e.end(BudgetSpent, "its %s are up", short(e.Timeout))
+	e.end(BudgetSpent, "its %s are up", short(e.timeout))
 }
 
 func zones(waiting map[field.Post]int) string {

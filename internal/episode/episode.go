@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,7 +55,10 @@ type Engine struct {
 
 	record   Record
 	linger   time.Duration
-	deadline time.Time
+	maxWakes int
+	timeout  time.Duration
+	costly   bool // it has had an agent among its workers
+	began    time.Time
 	active   time.Time // of the last wake or attached call
 	over     *verdict  // set once the run is to end
 	trouble  string    // what is keeping ticks from working, if anything
@@ -66,6 +68,7 @@ type Engine struct {
 	shifts     map[int64]*shift // by token
 	exits      chan *shift
 	unreleased []*shift // have exited, but the store has not been told
+	unsure     []string // agents whose claim may have been stored, though they never started
 	lastFailed map[string]bool
 	lastCalls  map[string][]ToolCall // by node
 	check      *checker
@@ -107,36 +110,38 @@ func (e *Engine) CallMCPTool(ctx context.Context, agent, tool string, args []byt
 
 // begin settles the budget, and makes the run live.
 func (e *Engine) begin(ctx context.Context) (err error) {
-	settings, err := e.ws.Settings()
-	if err != nil {
-		return err
-	}
-	workers := e.workers(settings)
-	wakes, timeout := 1000, time.Hour
-	if slices.ContainsFunc(workers, workspace.Worker.IsAgent) { // which cost money
-		wakes, timeout = 20, 30*time.Minute
-	}
-	e.MaxWakes, e.Timeout = cmp.Or(e.MaxWakes, wakes), cmp.Or(e.Timeout, timeout)
-	if e.Linger != nil {
-		e.linger = *e.Linger
-	} else if len(workers) == 0 {
-		e.linger = time.Minute
-	}
-	e.active = time.Now()
-	e.deadline = e.active.Add(e.Timeout)
-	e.record = Record{Heading: Heading{GoalID: e.ID, Goal: e.Goal, Started: e.active.UTC()}, Until: trace.Mask(e.Until),
-		Budget: Budget{e.MaxWakes, e.Timeout.Seconds()}}
+	e.began = time.Now()
+	e.active = e.began
+	e.record = Record{Heading: Heading{GoalID: e.ID, Goal: trace.Mask(e.Goal), Started: e.began.UTC()}, Until: trace.Mask(e.Until)}
+	e.budget(commandWakes, commandTime)
 	if e.Until != "" {
 		e.check = newChecker()
 	}
 	if err := e.survey(ctx); err != nil {
 		return err
 	}
+	if e.Linger != nil {
+		e.linger = *e.Linger
+	} else if len(e.workers(e.outlook.Settings)) == 0 {
+		e.linger = time.Minute
+	}
 	if e.host, err = live.Start(ctx, e.ws, e.snapshot()); err != nil {
 		return err
 	}
 	// The run's own calls take the queue as any attached client's do, and are counted with them.
 	return e.board.Attach(e.ID)
+}
+
+// The default budgets. That of agents, which cost money, counts from when the settings first name one.
+const (
+	commandWakes, commandTime = 1000, time.Hour
+	agentWakes, agentTime     = 20, 30 * time.Minute
+)
+
+// budget sets what the call has left open.
+func (e *Engine) budget(wakes int, timeout time.Duration) {
+	e.maxWakes, e.timeout = cmp.Or(e.MaxWakes, min(wakes, commandWakes)), cmp.Or(e.Timeout, min(timeout, commandTime))
+	e.record.Budget = Budget{e.maxWakes, e.timeout.Seconds()}
 }
 
 func (e *Engine) workers(settings *workspace.Settings) []workspace.Worker {
@@ -148,7 +153,7 @@ func (e *Engine) workers(settings *workspace.Settings) []workspace.Worker {
 
 // prepare says what the run will do, and finds what would keep it from doing that.
 func (e *Engine) prepare(ctx context.Context) (err error) {
-	e.note("start", "run %s is live, with a budget of %d wakes and %s", e.ID, e.MaxWakes, short(e.Timeout))
+	e.note("start", "run %s is live, with a budget of %d wakes and %s", e.ID, e.maxWakes, short(e.timeout))
 	if err := os.RemoveAll(e.logDir()); err != nil { // of an earlier run with this id
 		return err
 	}

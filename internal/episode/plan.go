@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"castellan/field"
 	"castellan/governance"
@@ -24,10 +25,22 @@ func (e *Engine) survey(ctx context.Context) error {
 		s.Only = e.goalZone()
 	}
 	outlook, err := e.board.Survey(ctx, s)
-	if err == nil {
-		e.outlook = outlook
+	if err != nil {
+		return err
 	}
-	return err
+	for _, token := range outlook.Lost {
+		e.shifts[token].stop(errClaimLost)
+	}
+	// With no policy to go by nothing may start, and what ends meanwhile follows the edges that it had.
+	if outlook.Broken != nil {
+		return outlook.Broken
+	}
+	e.outlook = outlook
+	if !e.costly && slices.ContainsFunc(e.workers(outlook.Settings), workspace.Worker.IsAgent) {
+		e.costly = true
+		e.budget(len(e.record.Wakes)+agentWakes, time.Since(e.began).Truncate(time.Minute)+agentTime)
+	}
+	return nil
 }
 
 // forGoalOnly reports whether the run is one worker, woken once, whatever the field holds.
@@ -60,7 +73,7 @@ func (e *Engine) slots(t field.Topology) int {
 	if e.check != nil && e.check.running { // a check that races with edits says nothing
 		return 0
 	}
-	return min(min(cmp.Or(e.Workers, t.Capacity()), t.Capacity())-len(e.shifts), e.MaxWakes-len(e.record.Wakes))
+	return min(min(cmp.Or(e.Workers, t.Capacity()), t.Capacity())-len(e.shifts), e.maxWakes-len(e.record.Wakes))
 }
 
 func (e *Engine) plan() field.Plan {

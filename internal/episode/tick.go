@@ -46,11 +46,11 @@ func (e *Engine) loop(ctx, work context.Context) {
 			e.exited(s)
 		case result := <-checked:
 			e.checked(result)
-		case <-time.After(min(sleep, time.Until(e.deadline))):
+		case <-time.After(min(sleep, e.timeout-time.Since(e.began))):
 		case <-ctx.Done():
 			e.end(Interrupted, "stopped by a signal")
 		}
-		if !time.Now().Before(e.deadline) {
+		if time.Since(e.began) >= e.timeout {
 			e.timeUp()
 		}
 		time.Sleep(breath - time.Since(began))
@@ -83,12 +83,6 @@ func (e *Engine) tick(ctx, work context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if err := e.survey(ctx); err != nil {
-		return 0, err
-	}
-	for _, token := range e.outlook.Lost {
-		e.shifts[token].stop(errClaimLost)
-	}
-	if _, err := e.ws.Settings(); err != nil { // with no policy to go by, nothing may start
 		return 0, err
 	}
 	plan := e.plan()
@@ -139,8 +133,8 @@ func (e *Engine) takeIn(entries []live.Entry) {
 
 func (e *Engine) snapshot() live.Snapshot {
 	s := e.outlook.Snapshot
-	s.GoalID, s.Goal, s.Started, s.Tick = e.ID, text.Clip(e.Goal, 200), e.record.Started, e.record.Ticks
-	s.Budget = live.Budget{MaxWakes: e.MaxWakes, Deadline: e.deadline.UTC()}
+	s.GoalID, s.Goal, s.Started, s.Tick = e.ID, text.Clip(e.record.Goal, 200), e.record.Started, e.record.Ticks
+	s.Budget = live.Budget{MaxWakes: e.maxWakes, Deadline: e.began.Add(e.timeout).UTC()}
 	s.WakeStats = live.WakeStats{Wakes: len(e.record.Wakes), Running: len(e.shifts)}
 	for _, w := range e.record.Wakes {
 		switch w.Outcome {

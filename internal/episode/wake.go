@@ -58,8 +58,11 @@ func (e *Engine) wake(ctx, work context.Context, w field.Wake) (err error) {
 	n := len(e.record.Wakes) + 1
 	// The digits keep apart two runs that have one id, on two machines or one after the other.
 	agent := fmt.Sprintf("%s-%d-%s", text.Clip(w.Node.Name, 64), n, strings.ToLower(rand.Text()[:6]))
-	if s.Shift, err = e.board.Begin(ctx, w, agent, fmt.Sprintf("wake %d of run %s", n, e.ID)); err != nil || s.Token == 0 {
+	if s.Shift, err = e.board.Begin(ctx, w, agent, fmt.Sprintf("wake %d of run %s", n, e.ID)); err != nil {
+		e.unsure = append(e.unsure, agent)
 		return err
+	} else if s.Token == 0 {
+		return nil
 	}
 	s.wake = Wake{N: n, Node: w.Node.Name, Zone: w.Cell.Zone, Signal: cmp.Or(w.Cell.Signal, goalSignal), Agent: agent, Tick: e.record.Ticks,
 		Why: why(w, s.Cell), Strength: s.Cell.Strength, Started: time.Now().UTC(), Outcome: running}
@@ -86,7 +89,7 @@ func (e *Engine) wake(ctx, work context.Context, w field.Wake) (err error) {
 		s.stop(nil)
 		e.exits <- s
 	}()
-	e.note("wake", "wake %d/%d: %s on %s, as %s", n, e.MaxWakes, w.Node.Name, w.Cell.Zone, s.wake.Why)
+	e.note("wake", "wake %d/%d: %s on %s, as %s", n, e.maxWakes, w.Node.Name, w.Cell.Zone, s.wake.Why)
 	return nil
 }
 
@@ -110,7 +113,13 @@ func (e *Engine) exited(s *shift) {
 	delete(e.shifts, s.Token)
 	e.situation.Running[w.Node]--
 	e.unreleased, e.active = append(e.unreleased, s), time.Now()
-	w.Ended, w.Exit, w.Log, w.Pane, w.Calls = e.active.UTC(), r.code, r.log, r.pane, r.calls
+	w.Ended, w.Exit, w.Log, w.Pane = e.active.UTC(), r.code, r.log, r.pane
+	for _, call := range r.calls {
+		if call.Result != nil {
+			call.Result = trace.MaskJSON(call.Result)
+		}
+		w.Calls = append(w.Calls, call)
+	}
 	if len(r.calls) > 0 {
 		e.lastCalls[w.Node] = r.calls
 	}
@@ -146,6 +155,11 @@ func (e *Engine) exited(s *shift) {
 
 // release tells the store of the wakes that have ended.
 func (e *Engine) release(ctx context.Context) error {
+	for ; len(e.unsure) > 0; e.unsure = e.unsure[1:] {
+		if _, err := e.board.End(ctx, board.Ending{Agent: e.unsure[0]}); err != nil {
+			return err
+		}
+	}
 	for ; len(e.unreleased) > 0; e.unreleased = e.unreleased[1:] {
 		s := e.unreleased[0]
 		w := e.record.Wakes[s.wake.N-1]
