@@ -255,7 +255,7 @@ rate = "2/h"`
 	observed.write("out", "some chatter {\n{\"mcp_tools\": [\n"+strings.Join(entries, ",\n")+"\n]}\n")
 	record := observed.startRun("--mcp", "--audit", "--", "cat", "out").finish(episode.Met)
 	for i, got := range record.Wakes[0].Calls {
-		if varying.ReplaceAllString(same(string(got.Result)), "") != varying.ReplaceAllString(want[i], "") {
+		if varying.ReplaceAllString(same(string(got.Result)), "") != varying.ReplaceAllString(string(trace.MaskJSON([]byte(want[i]))), "") { // as a record keeps it
 			t.Errorf("call %d:\nobserved %s\n   stdio %s", i, got.Result, want[i])
 		}
 	}
