@@ -46,7 +46,7 @@ func Start(ctx context.Context, ws *workspace.Workspace, first Snapshot) (h *Hos
 			return err
 		}
 		// Everything is in place before the beacon says that the run is live.
-		if err := errors.Join(h.Publish(first), os.WriteFile(h.queue(), nil, 0o600), os.WriteFile(h.bell(), nil, 0o600), h.tail.Read(nil)); err != nil {
+		if err := errors.Join(os.WriteFile(h.queue(), nil, 0o600), h.Publish(first), os.WriteFile(h.bell(), nil, 0o600), h.tail.Read(nil)); err != nil {
 			return err
 		}
 		if ws.Remote.Chosen() {
@@ -86,7 +86,7 @@ func withRuns(ctx context.Context, ws *workspace.Workspace, f func(live []*Run) 
 			continue
 		}
 		// What cannot be removed does no harm, since the locks decide.
-		_ = errors.Join(os.Remove(r.queue()), os.Remove(r.snapshot()), os.RemoveAll(r.dir))
+		_ = errors.Join(os.Remove(r.shownQueue()), os.Remove(r.snapshot()), os.RemoveAll(r.dir))
 	}
 	return f(live)
 }
@@ -97,7 +97,7 @@ func (r *Run) point() error {
 		GoalID   string `json:"goal_id"`
 		Snapshot string `json:"snapshot"`
 		Queue    string `json:"queue"`
-	}{r.ID, filepath.Base(r.snapshot()), filepath.Base(r.queue())})
+	}{r.ID, filepath.Base(r.snapshot()), filepath.Base(r.shownQueue())})
 }
 
 // write replaces a file whole, so that no reader sees half of it. It does not
@@ -113,8 +113,12 @@ func (r *Run) write(path string, v any) error {
 	return os.Rename(file.Name(), path)
 }
 
-// Publish replaces the run's snapshot.
-func (h *Host) Publish(s Snapshot) error { return h.write(h.snapshot(), s) }
+// Publish replaces the run's snapshot, and puts the queue beside it if it is not there.
+func (h *Host) Publish(s Snapshot) error {
+	err := h.write(h.snapshot(), s)
+	_ = os.Link(h.queue(), h.shownQueue()) // the bridge works without it, as on a file system with no links
+	return err
+}
 
 func (h *Host) read() (entries []Entry, err error) {
 	err = h.tail.Read(func(line []byte) {

@@ -2,8 +2,9 @@
 //
 // It is files, not a socket. In .castellan/live/ a run has a snapshot and a
 // queue, and active.json points at the newest run. Beside the store, where
-// nothing cleans up, it has a folder of three files: "alive", which it keeps
-// locked; "gate", locked by whoever is using the queue; and "bell". A fourth,
+// nothing cleans up, it has a folder of four files: "alive", which it keeps
+// locked; "queue", a second name for the queue, so that deleting .castellan/ loses
+// no entry; "gate", locked by whoever is using the queue; and "bell". A fifth,
 // "remote", tells its workers of a shared store, whose password their environment lacks.
 package live
 
@@ -55,7 +56,8 @@ func (r *Run) beacon() ipc.Beacon { return ipc.Beacon(filepath.Join(r.dir, "aliv
 func (r *Run) gate() string       { return filepath.Join(r.dir, "gate") }
 func (r *Run) bell() string       { return filepath.Join(r.dir, "bell") }
 func (r *Run) remoteFile() string { return filepath.Join(r.dir, "remote") }
-func (r *Run) queue() string      { return r.file(r.ID + ".queue.jsonl") }
+func (r *Run) queue() string      { return filepath.Join(r.dir, "queue") }
+func (r *Run) shownQueue() string { return r.file(r.ID + ".queue.jsonl") }
 func (r *Run) snapshot() string   { return r.file(r.ID + ".json") }
 
 func (r *Run) file(name string) string { return filepath.Join(r.ws.StateDir, "live", name) }

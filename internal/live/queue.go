@@ -68,7 +68,7 @@ func (r *Run) append(entries []Entry) error {
 		}
 		lines = append(append(lines, line...), '\n')
 	}
-	queue, err := r.open(r.queue(), os.O_APPEND)
+	queue, err := os.OpenFile(r.queue(), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
