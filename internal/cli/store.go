@@ -182,7 +182,8 @@ func (a *app) copyStore(ctx context.Context, from, to string) error {
 	return a.report(struct {
 		Rows map[string]int `json:"rows"`
 	}{rows}, func() {
-		a.say("Copied %s, %s, %s and %s, with their history.",
-			count(rows["cells"], "cell"), count(rows["notes"], "note"), count(rows["claims"], "claimed zone"), count(rows["mutations"], "mutation"))
+		// The rows of cells would miscount the field, whose newest cells are still only deposits.
+		a.say("Copied the field, %s, %s and %s, with their history.",
+			count(rows["notes"], "note"), count(rows["claims"], "claimed zone"), count(rows["mutations"], "mutation"))
 	})
 }
