@@ -58,6 +58,7 @@ func (t *Topology) apply(m Mutation) (err error) {
 		if n.Parallel, err = strconv.Atoi(m.Value); err != nil || n.Parallel < 1 || n.Parallel > MaxParallel {
 			return fmt.Errorf("value: expected a whole number from 1 to %d, got %q", MaxParallel, m.Value)
 		}
+		n.Capped = true
 	case "pause_node", "resume_node":
 		n.Paused = m.Kind == "pause_node"
 	case "add_edge", "remove_edge":

@@ -24,6 +24,7 @@ type Node struct {
 	Threshold float64
 	Quorum    int
 	Parallel  int
+	Capped    bool          // Parallel was chosen, and is not the default
 	Cooldown  time.Duration // between the end of a wake and the next on that zone
 	Paused    bool
 }

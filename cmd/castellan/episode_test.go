@@ -344,3 +344,25 @@ func TestWrongCallsOfRun(t *testing.T) {
 		}
 	}
 }
+
+func TestRunOutlastsASaveOfItsSettings(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	settings := worker("w", "task", gate)
+	p.write("castellan.toml", settings)
+	p.castellan("call", "propose_mutation", "kind=set_parallel", "target=w", "value=1")
+	p.castellan("mutations", "approve", "1")
+	p.deposit("a", "task")
+	p.deposit("b", "task")
+	c := p.serve()
+	run := p.startRun("--workers", "2") // which does not outrank the mutation
+	run.await("wake 1/")
+	p.write("castellan.toml", "")
+	call[board.Receipt](c, "deposit_signal", `{"zone":"gate","signal":"open"}`)
+	run.await("wake 1 done")
+	p.write("castellan.toml", settings)
+	record := run.finish(episode.Met)
+	if p.woke(record, "w:a w:b"); record.Wakes[1].Started.Before(record.Wakes[0].Ended) {
+		t.Error("the wakes ran at once")
+	}
+}

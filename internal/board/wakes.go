@@ -32,7 +32,7 @@ type Outlook struct {
 // A Survey is what a run wants to know.
 type Survey struct {
 	// Adapt turns the workspace's topology into the run's.
-	Adapt  func(field.Topology, *workspace.Settings) field.Topology
+	Adapt  func(field.Topology) field.Topology
 	Tokens []int64
 	// Cells reports whether to read them. A run with no free worker has no use for them.
 	Cells func(field.Topology) bool
@@ -47,7 +47,7 @@ func (b *Board) Survey(ctx context.Context, s Survey) (o Outlook, err error) {
 	}
 	settings, broken := b.ws.Settings()
 	err = b.doUnder(ctx, settings, store.Read, func(t *txn) error {
-		o = Outlook{Now: t.Now, Broken: broken, Settings: t.settings, Topology: s.Adapt(t.topology, t.settings), Snapshot: t.snapshot(), Held: map[string]bool{}}
+		o = Outlook{Now: t.Now, Broken: broken, Settings: t.settings, Topology: s.Adapt(t.topology), Snapshot: t.snapshot(), Held: map[string]bool{}}
 		o.Snapshot.Topology = live.Draw(o.Topology)
 		for _, token := range s.Tokens {
 			if len(t.standing(t.Claim(token))) == 0 {

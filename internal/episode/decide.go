@@ -15,6 +15,10 @@ import (
 
 const untilWoken = time.Duration(math.MaxInt64)
 
+// saving is how long a run outlasts a change of topology. While an editor
+// saves castellan.toml, the file may be empty or gone, and so seem to have no work.
+const saving = 500 * time.Millisecond
+
 // decide does what is left once no wake can start: it checks, waits or ends the
 // run. It returns how long the run may sleep.
 func (e *Engine) decide(work context.Context, plan field.Plan) time.Duration {
@@ -35,7 +39,7 @@ func (e *Engine) decide(work context.Context, plan field.Plan) time.Duration {
 		e.noteOnce("waiting", "waiting on %s: claimed by others, inhibited after a failure, or cooling down", zones(plan.Waiting))
 		return untilWoken
 	}
-	if left := e.linger - time.Since(e.active); left > 0 {
+	if left := max(e.linger-time.Since(e.active), saving-time.Since(e.rewired)); left > 0 {
 		return left
 	}
 	if e.check != nil && !e.check.passed && e.active.After(e.check.ended) { // an attached client may have mended it

@@ -60,6 +60,7 @@ type Engine struct {
 	costly   bool // it has had an agent among its workers
 	began    time.Time
 	active   time.Time // of the last wake or attached call
+	rewired  time.Time // when the topology last changed
 	over     *verdict  // set once the run is to end
 	trouble  string    // what is keeping ticks from working, if anything
 

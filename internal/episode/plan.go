@@ -35,6 +35,9 @@ func (e *Engine) survey(ctx context.Context) error {
 	if outlook.Broken != nil {
 		return outlook.Broken
 	}
+	if e.outlook.Settings != nil && outlook.Snapshot.Topology.Version != e.outlook.Snapshot.Topology.Version {
+		e.rewired = time.Now()
+	}
 	e.outlook = outlook
 	if !e.costly && slices.ContainsFunc(e.workers(outlook.Settings), workspace.Worker.IsAgent) {
 		e.costly = true
@@ -50,7 +53,7 @@ func (e *Engine) forGoalOnly() bool { return e.Worker != nil && e.check == nil }
 func (e *Engine) goalZone() string { return "goal/" + e.ID }
 
 // adapt returns the run's topology, given the workspace's.
-func (e *Engine) adapt(t field.Topology, settings *workspace.Settings) field.Topology {
+func (e *Engine) adapt(t field.Topology) field.Topology {
 	if e.Worker != nil {
 		n := field.Node{Name: e.Worker.Name, Scope: field.Scope{Base: field.Top}, Signal: field.Failure,
 			Threshold: field.DefaultThreshold, Quorum: 1, Parallel: cmp.Or(e.Workers, 1)}
@@ -60,8 +63,8 @@ func (e *Engine) adapt(t field.Topology, settings *workspace.Settings) field.Top
 		return field.Topology{Nodes: []field.Node{n}, HalfLives: t.HalfLives}
 	}
 	t.Nodes = slices.Clone(t.Nodes)
-	for i, w := range settings.Workers { // --workers also speaks for those that set no parallel of their own
-		if w.Parallel == 0 && t.Nodes[i].Parallel == 1 {
+	for i, n := range t.Nodes { // --workers also speaks for those that set no parallel of their own
+		if !n.Capped {
 			t.Nodes[i].Parallel = cmp.Or(e.Workers, 1)
 		}
 	}

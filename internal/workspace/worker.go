@@ -42,6 +42,7 @@ func (k Worker) join(t *field.Topology, w *Workspace) (err error) {
 		Threshold: cmp.Or(k.Threshold, field.DefaultThreshold),
 		Quorum:    cmp.Or(k.Quorum, 1),
 		Parallel:  cmp.Or(k.Parallel, 1),
+		Capped:    k.Parallel != 0,
 		Cooldown:  k.Cooldown.Duration,
 	}
 	if n.Name, err = field.CleanName(k.Name); err != nil {
