@@ -55,7 +55,8 @@ func TestRealAgentsRepair(t *testing.T) {
 				if err != nil || len(record.Changes.Files) != packages || len(record.Changes.Tests) != 0 {
 					t.Fatalf("%v: %s\n%s", err, out, p.read(record.Wakes[0].Log))
 				}
-				if deposits := slices.Collect(record.Instruments.Deposits.All()); len(deposits) != packages || deposits[0].Source != "mcp_attach" {
+				// opencode sometimes exits 1 after its work, when several run at once, and is woken again.
+				if deposits := slices.Collect(record.Instruments.Deposits.All()); len(deposits) < packages || deposits[0].Source != "mcp_attach" {
 					t.Errorf("the agents' servers were not attached: %+v\n%s", deposits, p.read(record.Wakes[0].Log))
 				}
 				// Codex runs no hook that a person has not trusted.

@@ -29,6 +29,9 @@ func NewCluster(t testing.TB) *Cluster {
 	if len(found) == 0 {
 		t.Skip("PostgreSQL's initdb is not installed")
 	}
+	if _, err := exec.LookPath("runuser"); err != nil && os.Geteuid() == 0 {
+		t.Skip("starting PostgreSQL as root needs runuser on PATH")
+	}
 	dir, err := os.MkdirTemp("", "castellan-postgres") //nolint:usetesting // the server's user could not enter t.TempDir
 	if err != nil {
 		t.Fatal(err)
