@@ -30,6 +30,12 @@ type Deposit struct {
 	Note     string    `json:"note,omitzero"`
 }
 
+// A Key names a cell.
+type Key struct{ Zone, Signal string }
+
+// Key returns the name of the cell that d adds to.
+func (d Deposit) Key() Key { return Key{d.Zone, d.Signal} }
+
 // A Cell is the sum of the deposits of one signal in one zone.
 type Cell struct {
 	Zone, Signal string
@@ -48,6 +54,9 @@ type Share struct {
 	Level
 	Seq int64
 }
+
+// Key returns the cell's name.
+func (c Cell) Key() Key { return Key{c.Zone, c.Signal} }
 
 // StrengthAt returns the cell's strength at now.
 func (c Cell) StrengthAt(now time.Time) float64 { return c.Value(now, c.HalfLife) }

@@ -21,8 +21,8 @@ type Replay struct {
 type replayer struct {
 	Topology
 	Situation Situation
-	cells     map[[2]string]Cell
-	due       map[[2]string]bool // the cells that may be strong enough for a node; no other can change a plan
+	cells     map[Key]Cell
+	due       map[Key]bool // the cells that may be strong enough for a node; no other can change a plan
 	seq       int64
 	busy      []replayed // in the order that they end
 	result    Replay
@@ -36,7 +36,7 @@ type replayed struct {
 
 // Replay runs the wake rule over deposits, which are oldest first, on an empty field.
 func (t Topology) Replay(deposits []Deposit) Replay {
-	r := replayer{Topology: t, cells: map[[2]string]Cell{}, due: map[[2]string]bool{}, result: Replay{Wakes: map[Post]int{}}}
+	r := replayer{Topology: t, cells: map[Key]Cell{}, due: map[Key]bool{}, result: Replay{Wakes: map[Post]int{}}}
 	r.Situation = Situation{Nodes: t.Nodes, Running: map[string]int{}, Ended: map[Post]time.Time{}}
 	var began, timer time.Time
 	if len(deposits) > 0 {
@@ -75,7 +75,7 @@ func (r *replayer) deposit(d Deposit) bool {
 	}
 	r.seq++
 	d.Seq = r.seq
-	key := [2]string{d.Zone, d.Signal}
+	key := d.Key()
 	c := r.cells[key]
 	c.HalfLife = r.HalfLife(d.Signal)
 	c.Add(d)
@@ -90,7 +90,7 @@ func (r *replayer) wakes(c Cell) bool {
 }
 
 func (r *replayer) finish(w replayed) {
-	s, key := &r.Situation, [2]string{w.Cell.Zone, w.Cell.Signal}
+	s, key := &r.Situation, w.Cell.Key()
 	if c := r.cells[key]; c.Drain("", w.token, w.Cell.Others("", w.started), s.Now) {
 		r.cells[key] = c
 	} else {

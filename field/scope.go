@@ -171,9 +171,9 @@ func ends(glob string) (head, tail string) {
 // expand writes out the braces in glob, and gives up once past maxAlternatives.
 func expand(glob string) []string {
 	var done []string
-	todo := []string{glob}
-	for len(todo) > 0 && len(done)+len(todo) <= maxAlternatives {
-		glob, todo = todo[0], todo[1:]
+	braced := []string{glob}
+	for len(braced) > 0 && len(done)+len(braced) <= maxAlternatives {
+		glob, braced = braced[0], braced[1:]
 		open := strings.LastIndexByte(glob, '{') // the last to open holds no other
 		choices, rest, closed := strings.Cut(glob[open+1:], "}")
 		if open < 0 || !closed {
@@ -181,8 +181,8 @@ func expand(glob string) []string {
 			continue
 		}
 		for choice := range strings.SplitSeq(choices, ",") {
-			todo = append(todo, glob[:open]+choice+rest)
+			braced = append(braced, glob[:open]+choice+rest)
 		}
 	}
-	return append(done, todo...)
+	return append(done, braced...)
 }

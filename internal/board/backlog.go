@@ -18,13 +18,11 @@ const (
 	cachedCells  = 4096
 )
 
-type cellKey struct{ zone, signal string }
-
 // A backlog is what a process knows of the deposits since the last fold. The store
 // hands it from one transaction to the next, and drops it when one fails.
 type backlog struct {
 	folded, seq int64 // the store's, when this was last brought up to date
-	tallies     map[cellKey]*tally
+	tallies     map[field.Key]*tally
 	behind      []*tally // those that have deposits in the backlog
 	deposits    int
 }
@@ -32,7 +30,7 @@ type backlog struct {
 // A tally is what is known of one cell. A deposit needs only its level, and most
 // reads need only that to pass it over, so the whole cell is read when it is asked for.
 type tally struct {
-	cellKey
+	field.Key
 	level    *field.Level
 	deposits []store.Logged // that the stored cell lacks
 	cell     *field.Cell    // its shares are never changed in place, so copies may share them
@@ -40,21 +38,21 @@ type tally struct {
 	stored   bool           // whether the store had cell
 }
 
-func (b *backlog) tally(key cellKey) *tally {
+func (b *backlog) tally(key field.Key) *tally {
 	if len(b.tallies) >= len(b.behind)+cachedCells {
 		clear(b.tallies)
 		for _, k := range b.behind {
-			b.tallies[k.cellKey] = k
+			b.tallies[k.Key] = k
 		}
 	}
 	if b.tallies[key] == nil {
-		b.tallies[key] = &tally{cellKey: key}
+		b.tallies[key] = &tally{Key: key}
 	}
 	return b.tallies[key]
 }
 
 func (b *backlog) add(d store.Logged) {
-	k := b.tally(cellKey{d.Zone, d.Signal})
+	k := b.tally(d.Key())
 	if len(k.deposits) == 0 {
 		b.behind = append(b.behind, k)
 	}
@@ -66,15 +64,20 @@ func (b *backlog) long() bool { return len(b.behind) >= foldCells || b.deposits 
 
 // overtakes reports whether the stored cell is out of date.
 func (b *backlog) overtakes(zone, signal string) bool {
-	k := b.tallies[cellKey{zone, signal}]
+	k := b.tallies[field.Key{Zone: zone, Signal: signal}]
 	return k != nil && len(k.deposits) > 0
+}
+
+// current drops the stored cells that are out of date.
+func (b *backlog) current(stored []field.Cell) []field.Cell {
+	return slices.DeleteFunc(stored, func(c field.Cell) bool { return b.overtakes(c.Zone, c.Signal) })
 }
 
 // backlog returns the backlog as of this transaction.
 func (t *txn) backlog() *backlog {
 	b, _ := t.Memo.(*backlog)
 	if b == nil || b.folded != t.Folded { // someone else has changed the cells
-		b = &backlog{folded: t.Folded, seq: t.Folded, tallies: map[cellKey]*tally{}}
+		b = &backlog{folded: t.Folded, seq: t.Folded, tallies: map[field.Key]*tally{}}
 		t.Memo = b
 	}
 	if b.seq < t.Logged {
@@ -88,7 +91,7 @@ func (t *txn) backlog() *backlog {
 
 // strength returns that of one cell now.
 func (t *txn) strength(zone, signal string) float64 {
-	k := t.backlog().tally(cellKey{zone, signal})
+	k := t.backlog().tally(field.Key{Zone: zone, Signal: signal})
 	if k.level == nil {
 		k.level = new(t.Level(zone, signal))
 	}
@@ -105,7 +108,7 @@ func (t *txn) log(d field.Deposit) {
 
 // cell returns one cell, or else an empty one.
 func (t *txn) cell(zone, signal string) field.Cell {
-	return t.sum(t.backlog().tally(cellKey{zone, signal}))
+	return t.sum(t.backlog().tally(field.Key{Zone: zone, Signal: signal}))
 }
 
 // load reads the cells that the tallies lack, all at once, as the store may be far away.
@@ -113,7 +116,7 @@ func (t *txn) load(tallies ...*tally) {
 	var cells []*field.Cell
 	for _, k := range tallies {
 		if k.cell == nil {
-			k.cell = &field.Cell{Zone: k.zone, Signal: k.signal}
+			k.cell = &field.Cell{Zone: k.Zone, Signal: k.Signal}
 			cells = append(cells, k.cell)
 		}
 	}
@@ -140,7 +143,7 @@ func (t *txn) sum(k *tally) field.Cell {
 		k.cell.Add(d.Deposit)
 		k.cell.Strength = d.Strength
 	}
-	k.summed, k.cell.HalfLife = len(k.deposits), t.topology.HalfLife(k.signal)
+	k.summed, k.cell.HalfLife = len(k.deposits), t.topology.HalfLife(k.Signal)
 	return *k.cell
 }
 
@@ -148,10 +151,10 @@ func (t *txn) sum(k *tally) field.Cell {
 func (t *txn) fold() {
 	b := t.backlog()
 	// In the store's own order, neighbours share their pages.
-	slices.SortFunc(b.behind, func(j, k *tally) int { return strings.Compare(j.zone, k.zone) })
+	slices.SortFunc(b.behind, func(j, k *tally) int { return strings.Compare(j.Zone, k.Zone) })
 	t.load(b.behind...)
 	for _, k := range b.behind {
-		t.rank(k.signal)
+		t.rank(k.Signal)
 		c := t.sum(k)
 		t.PutCell(c, k.stored)
 		for _, d := range k.deposits {
@@ -159,7 +162,7 @@ func (t *txn) fold() {
 				t.ShortenNote(d.Seq, text.Clip(d.Note, historyNote))
 			}
 		}
-		*k = tally{cellKey: k.cellKey, level: k.level}
+		*k = tally{Key: k.Key, level: k.level}
 	}
 	t.Folded = t.Next()
 	*b = backlog{folded: t.Folded, seq: t.Seq, tallies: b.tallies}
@@ -170,7 +173,7 @@ func (t *txn) put(c field.Cell) {
 	t.fold()
 	t.rank(c.Signal)
 	t.PutCell(c, true)
-	delete(t.backlog().tallies, cellKey{c.Zone, c.Signal})
+	delete(t.backlog().tallies, c.Key())
 }
 
 // remove deletes a cell.
@@ -178,7 +181,7 @@ func (t *txn) remove(c field.Cell) {
 	if c.Deposits > 0 {
 		t.fold()
 		t.DeleteCell(c.Zone, c.Signal)
-		delete(t.backlog().tallies, cellKey{c.Zone, c.Signal})
+		delete(t.backlog().tallies, c.Key())
 	}
 }
 

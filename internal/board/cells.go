@@ -53,10 +53,10 @@ func (t *txn) cells(f Filter, least float64, limit int) (cells []field.Cell, tot
 // among returns the wanted cells, from the stored ones that could be and from the backlog.
 func (t *txn) among(stored []field.Cell, f Filter, least float64) []field.Cell {
 	b := t.backlog()
-	cells := slices.DeleteFunc(stored, func(c field.Cell) bool { return b.overtakes(c.Zone, c.Signal) })
+	cells := b.current(stored)
 	var behind []*tally
 	for _, k := range b.behind {
-		if (f.Signal == "" || k.signal == f.Signal) && k.deposits[len(k.deposits)-1].Seq > f.Since && f.Scope.Covers(k.zone) {
+		if (f.Signal == "" || k.Signal == f.Signal) && k.deposits[len(k.deposits)-1].Seq > f.Since && f.Scope.Covers(k.Zone) {
 			behind = append(behind, k)
 		}
 	}
@@ -87,13 +87,13 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 	var entrants []entrant
 	misranked := false // a cell that is dated ahead of the clock ranks above its strength
 	for _, k := range b.behind {
-		if signal == "" || k.signal == signal {
-			h, first := t.topology.HalfLife(k.signal), k.deposits[0]
+		if signal == "" || k.Signal == signal {
+			h, first := t.topology.HalfLife(k.Signal), k.deposits[0]
 			stored := field.Level{Strength: first.Strength - first.Amount, At: first.At}
 			if stored.Rank(h) <= t.floor(h) && k.level.Rank(h) > t.floor(h) { // so the store's count lacks it
 				total++
 			}
-			entrants = append(entrants, entrant{k.cellKey, k.level.Rank(h) - t.unit(h), k.deposits[len(k.deposits)-1].Seq})
+			entrants = append(entrants, entrant{k.Key, k.level.Rank(h) - t.unit(h), k.deposits[len(k.deposits)-1].Seq})
 		}
 	}
 	for _, s := range signals {
@@ -104,15 +104,15 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 			}
 			stored := t.pick(t.Ranked(s.Name, from), Filter{}, least)
 			total += len(stored)
-			cells = append(cells, slices.DeleteFunc(stored, func(c field.Cell) bool { return b.overtakes(c.Zone, c.Signal) })...)
+			cells = append(cells, b.current(stored)...)
 			continue
 		}
 		total += s.Cells - t.CountBelow(s.Name, t.floor(s.HalfLife))
 		// A deposit only strengthens a cell, so the backlog hides nothing that lies beyond the limit.
 		for _, e := range t.Leaders(s.Name, max(t.floor(s.HalfLife), t.rankOf(least, s.HalfLife)), limit) {
 			if !b.overtakes(e.Zone, s.Name) {
-				entrants = append(entrants, entrant{cellKey{e.Zone, s.Name}, e.Rank - t.unit(s.HalfLife), e.Seq})
-			} else if b.tallies[cellKey{e.Zone, s.Name}].level.Rank(s.HalfLife) < e.Rank {
+				entrants = append(entrants, entrant{field.Key{Zone: e.Zone, Signal: s.Name}, e.Rank - t.unit(s.HalfLife), e.Seq})
+			} else if b.tallies[field.Key{Zone: e.Zone, Signal: s.Name}].level.Rank(s.HalfLife) < e.Rank {
 				misranked = true
 			}
 		}
@@ -120,7 +120,7 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 	slices.SortFunc(entrants, func(a, b entrant) int { return cmp.Or(cmp.Compare(b.power, a.power), cmp.Compare(a.seq, b.seq)) })
 	var winners []*tally
 	for _, e := range entrants[:min(limit, len(entrants))] {
-		winners = append(winners, b.tally(e.cellKey))
+		winners = append(winners, b.tally(e.Key))
 	}
 	won := t.sums(winners)
 	misranked = misranked || slices.ContainsFunc(won, func(c field.Cell) bool { return c.At.After(t.Now) })
@@ -132,7 +132,7 @@ func (t *txn) strongest(signal string, least float64, limit int) (cells []field.
 
 // An entrant is a cell that may be among the strongest. Only those that are get read whole.
 type entrant struct {
-	cellKey
+	field.Key
 	power float64 // the logarithm of its strength
 	seq   int64
 }

@@ -101,22 +101,3 @@ func (b *Board) Read(ctx context.Context, f Filter, limit int) (r Reading, err e
 	})
 	return r, err
 }
-
-// Cells returns the strongest cells that f picks, whole, and the store's time.
-func (b *Board) Cells(ctx context.Context, f Filter, limit int) (cells []field.Cell, now time.Time, err error) {
-	err = b.do(ctx, store.Read, func(t *txn) error {
-		cells, _ = t.cells(f, 0, limit)
-		now = t.Now
-		return nil
-	})
-	return cells, now, err
-}
-
-// History returns the latest deposits, oldest first.
-func (b *Board) History(ctx context.Context, limit int) (deposits []field.Deposit, err error) {
-	err = b.do(ctx, store.Read, func(t *txn) error {
-		deposits = t.Deposits(0, limit)
-		return nil
-	})
-	return deposits, err
-}

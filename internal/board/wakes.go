@@ -73,11 +73,11 @@ func (b *Board) Survey(ctx context.Context, s Survey) (o Outlook, err error) {
 
 // due returns, once each, the cells that are strong enough for one of the nodes.
 func (t *txn) due(nodes []field.Node) (due []field.Cell) {
-	seen := map[[2]string]bool{}
+	seen := map[field.Key]bool{}
 	for _, n := range nodes {
 		cells, _ := t.cells(Filter{Scope: n.Scope, Signal: n.Signal}, field.Least(n.Threshold), everything)
 		for _, c := range cells {
-			if key := [2]string{c.Zone, c.Signal}; !seen[key] {
+			if key := c.Key(); !seen[key] {
 				seen[key], due = true, append(due, c)
 			}
 		}

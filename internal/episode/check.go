@@ -35,13 +35,11 @@ type checker struct {
 	done    chan checkResult
 	finding *board.Finding // not yet in the store
 
-	named     map[string]bool  // the zones that it found failing
-	heard     map[cellKey]bool // where the run's own clients have deposited
-	contested map[string]bool  // named zones that someone else has been working in
-	worked    map[string]int   // zones whose wake has exited 0 since, to the wake's index
+	named     map[string]bool    // the zones that it found failing
+	heard     map[field.Key]bool // where the run's own clients have deposited
+	contested map[string]bool    // named zones that someone else has been working in
+	worked    map[string]int     // zones whose wake has exited 0 since, to the wake's index
 }
-
-type cellKey struct{ zone, signal string }
 
 type checkResult struct {
 	exit
@@ -52,13 +50,13 @@ type checkResult struct {
 }
 
 func newChecker() *checker {
-	return &checker{stale: true, done: make(chan checkResult, 1), heard: map[cellKey]bool{}, contested: map[string]bool{}, worked: map[string]int{}}
+	return &checker{stale: true, done: make(chan checkResult, 1), heard: map[field.Key]bool{}, contested: map[string]bool{}, worked: map[string]int{}}
 }
 
 // hear notes a deposit from an attached client or an observation.
 func (c *checker) hear(entry live.Entry) {
 	if c != nil && (entry.Source == board.SourceAttach || entry.Source == board.SourceEpisode) {
-		c.heard[cellKey{entry.Zone, entry.Signal}] = true
+		c.heard[field.Key{Zone: entry.Zone, Signal: entry.Signal}] = true
 	}
 }
 
@@ -69,7 +67,7 @@ func (c *checker) woke(w Wake) {
 	}
 	c.stale = true
 	delete(c.contested, w.Zone)
-	delete(c.heard, cellKey{w.Zone, w.Signal})
+	delete(c.heard, field.Key{Zone: w.Zone, Signal: w.Signal})
 	if w.Outcome == string(field.Done) && w.Signal == field.Failure {
 		c.worked[w.Zone] = w.N - 1
 	}
@@ -91,7 +89,7 @@ func (c *checker) admit(cells []field.Cell, held map[string]bool) []field.Cell {
 	}
 	return slices.DeleteFunc(cells, func(cell field.Cell) bool {
 		switch {
-		case cell.Signal == field.Inhibition || c.heard[cellKey{cell.Zone, cell.Signal}]:
+		case cell.Signal == field.Inhibition || c.heard[cell.Key()]:
 			return false
 		case cell.Signal != field.Failure:
 			return c.passed || c.ended.IsZero() // the goal is met, or may be

@@ -20,14 +20,14 @@ type past struct {
 	now    time.Time
 	known  time.Time // the history has every deposit since then
 	window time.Duration
-	into   map[[2]string][]field.Deposit // by zone and signal, oldest first
+	into   map[field.Key][]field.Deposit // by zone and signal, oldest first
 }
 
 // newPast picks the shortest window that shows how the cells came to be.
 func newPast(now time.Time, cells []field.Cell, deposits []field.Deposit) past {
-	p := past{now: now, into: map[[2]string][]field.Deposit{}}
+	p := past{now: now, into: map[field.Key][]field.Deposit{}}
 	for _, d := range deposits {
-		p.into[[2]string{d.Zone, d.Signal}] = append(p.into[[2]string{d.Zone, d.Signal}], d)
+		p.into[d.Key()] = append(p.into[d.Key()], d)
 	}
 	if len(deposits) == maxItems {
 		p.known = deposits[0].At
@@ -59,7 +59,7 @@ func (p past) trend(c field.Cell) (t trend) {
 	start := p.start(c)
 	var deposits []field.Deposit
 	before := c.Strength // what the history does not account for, as it stood at c.At
-	for _, d := range p.into[[2]string{c.Zone, c.Signal}] {
+	for _, d := range p.into[c.Key()] {
 		if !d.At.Before(start) {
 			deposits = append(deposits, d)
 			before -= field.Level{Strength: d.Amount, At: d.At}.Value(c.At, c.HalfLife)

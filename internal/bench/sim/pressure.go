@@ -19,7 +19,7 @@ type Pressure struct {
 	HalfLife, Inhibition field.HalfLife
 
 	situation field.Situation
-	cells     map[[2]string]field.Cell
+	cells     map[field.Key]field.Cell
 	claims    map[string]claim
 	seq       int64
 	calmUntil time.Time // nothing has happened that could change the last plan
@@ -34,7 +34,7 @@ type claim struct {
 func NewPressure(signal string) *Pressure {
 	return &Pressure{Signal: signal, Threshold: field.DefaultThreshold,
 		HalfLife: field.DefaultHalfLife(signal), Inhibition: field.DefaultHalfLife(field.Inhibition),
-		cells: map[[2]string]field.Cell{}, claims: map[string]claim{}}
+		cells: map[field.Key]field.Cell{}, claims: map[string]claim{}}
 }
 
 func (p *Pressure) String() string {
@@ -44,10 +44,10 @@ func (p *Pressure) String() string {
 func (p *Pressure) deposit(d field.Deposit, h field.HalfLife) {
 	p.seq++
 	d.Seq = p.seq
-	c := p.cells[[2]string{d.Zone, d.Signal}]
+	c := p.cells[d.Key()]
 	c.HalfLife = h
 	c.Add(d)
-	p.cells[[2]string{d.Zone, d.Signal}], p.calmUntil = c, time.Time{}
+	p.cells[d.Key()], p.calmUntil = c, time.Time{}
 }
 
 // Report implements Scheduler.
@@ -80,11 +80,11 @@ func (p *Pressure) Next(now time.Duration, free int) (zones []string) {
 
 // Finish implements Scheduler.
 func (p *Pressure) Finish(elapsed time.Duration, zone string, ok bool) {
-	now, held, key := epoch.Add(elapsed), p.claims[zone], [2]string{zone, p.Signal}
+	now, held, key := epoch.Add(elapsed), p.claims[zone], field.Key{Zone: zone, Signal: p.Signal}
 	delete(p.claims, zone)
 	p.calmUntil = time.Time{}
 	if c := p.cells[key]; !ok {
-		amount := p.cells[[2]string{zone, field.Inhibition}].Inhibit(field.RunBackoff, now)
+		amount := p.cells[field.Key{Zone: zone, Signal: field.Inhibition}].Inhibit(field.RunBackoff, now)
 		p.deposit(field.Deposit{At: now, Zone: zone, Signal: field.Inhibition, Amount: amount, Agent: "worker"}, p.Inhibition)
 	} else if c.Drain("worker", held.token, held.others, now) {
 		p.cells[key] = c
