@@ -83,6 +83,10 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
+// outlastReaders makes a write to a reader that has left an error to handle, and not the end
+// of the process. Ignoring the signal would pass that on to children.
+func outlastReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 // windsUp makes the whole of a command interruptible.
 func windsUp(cmd *cobra.Command) *cobra.Command {
 	run := cmd.RunE

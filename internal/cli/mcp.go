@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"os/signal"
 	"sync"
 	"syscall"
 
@@ -17,13 +16,8 @@ import (
 	"castellan/registry"
 )
 
-type mcpOptions struct {
-	attach              string
-	ephemeral, readOnly bool
-}
-
 func (a *app) mcpCommand() *cobra.Command {
-	var o mcpOptions
+	var readOnly bool
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve the tools over MCP on stdin and stdout, or manage other MCP servers",
@@ -31,23 +25,23 @@ func (a *app) mcpCommand() *cobra.Command {
   castellan mcp --attach auto    serve a client of the newest live run`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("attach") && (o.attach == "" || o.ephemeral) {
+			if cmd.Flags().Changed("attach") && (a.attach == "" || a.ephemeral) {
 				return usage("--attach takes auto or a goal's id, and cannot go with --ephemeral")
 			}
-			if a.ephemeral = o.ephemeral; !o.ephemeral {
-				o.attach = cmp.Or(o.attach, os.Getenv(episode.AttachVariable))
+			if !a.ephemeral {
+				a.attach = cmp.Or(a.attach, os.Getenv(episode.AttachVariable))
 			}
-			return a.serve(cmd, o)
+			return a.serve(cmd, readOnly)
 		},
 	}
-	cmd.Flags().StringVar(&o.attach, "attach", "", "tie this server to a live run: auto, or its `id` (default $CASTELLAN_ATTACH)")
-	cmd.Flags().BoolVar(&o.ephemeral, "ephemeral", false, "keep everything in memory, and write nothing")
-	cmd.Flags().BoolVar(&o.readOnly, "read-only", false, "deny every tool that writes")
+	cmd.Flags().StringVar(&a.attach, "attach", "", "tie this server to a live run: auto, or its `id` (default $CASTELLAN_ATTACH)")
+	cmd.Flags().BoolVar(&a.ephemeral, "ephemeral", false, "keep everything in memory, and write nothing")
+	cmd.Flags().BoolVar(&readOnly, "read-only", false, "deny every tool that writes")
 	cmd.AddCommand(a.serverCommands(a.anywhere)...)
 	return cmd
 }
 
-func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
+func (a *app) serve(cmd *cobra.Command, readOnly bool) error {
 	unnamed := a.agent == "" && os.Getenv("CASTELLAN_AGENT") == ""
 	if err := a.settleAgent(); err != nil {
 		return err
@@ -58,8 +52,8 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if opened == nil {
-			config := registry.Config{Source: board.SourceMCP, Unnamed: unnamed, ReadOnly: o.readOnly, TraceDiscovery: true}
-			config.Board, err = a.serverBoard(o, roots)
+			config := registry.Config{Source: board.SourceMCP, Unnamed: unnamed, ReadOnly: readOnly, TraceDiscovery: true}
+			config.Board, err = a.serverBoard(roots)
 			opened = new(a.newSession(config))
 		}
 		return opened.Registry, err
@@ -72,13 +66,12 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 		}
 	}()
 	// What a person named wrongly is an error now, and not at the first call.
-	if o.attach != "" || !a.guessesRoot() {
+	if a.attach != "" || !a.guessesRoot() {
 		if _, err := open(nil); err != nil {
 			return err
 		}
 	}
-	// A client that goes away is then an error to handle. Ignoring the signal would pass that on to children.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	outlastReaders()
 	start, _ := workspace.Start(a.root)
 	in, restore := stdio.Polled(a.in)
 	defer restore()
@@ -87,7 +80,7 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 			r, _ := open(roots) // with no workspace, the board says why to each call that needs one
 			return r
 		},
-		AskRoots: start == "." && o.attach == "",
+		AskRoots: start == "." && a.attach == "",
 		Version:  version().Version,
 		Log:      a.log(),
 	})
@@ -98,19 +91,18 @@ func (a *app) serve(cmd *cobra.Command, o mcpOptions) error {
 }
 
 // serverBoard always returns a board, and beside it what is wrong with that board.
-func (a *app) serverBoard(o mcpOptions, roots []string) (b *board.Board, err error) {
-	a.attach = o.attach
+func (a *app) serverBoard(roots []string) (b *board.Board, err error) {
 	ws, err := a.workspace(roots...)
 	switch {
-	case o.ephemeral:
+	case a.ephemeral:
 		b = board.Ephemeral(ws)
 	case err != nil:
 		b = board.Homeless(err)
 	default:
 		b = board.New(ws)
 	}
-	if o.attach != "" {
-		err = errors.Join(b.Attach(o.attach), err)
+	if a.attach != "" {
+		err = errors.Join(b.Attach(a.attach), err)
 	}
 	return b, err
 }

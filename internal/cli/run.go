@@ -135,7 +135,7 @@ func (a *app) run(cmd *cobra.Command, o runOptions) error {
 	} else if names := episode.AgentNames(settings); o.with != "" && !slices.Contains(names, o.with) {
 		return usage("--with: expected one of %s; got %q", strings.Join(names, ", "), o.with)
 	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must not cost the record
+	outlastReaders() // or one would cost the record
 	began, progress := time.Now(), newProgress(a.err)
 	o.Tools, o.Progress = s.Registry, func(e episode.Event) { progress.print(eventLine(e, began)) }
 	record, err := episode.Run(cmd.Context(), o.Config)

@@ -16,6 +16,7 @@ import (
 
 	"castellan/internal/jsonc"
 	"castellan/internal/text"
+	"castellan/internal/workspace"
 )
 
 // workspaceFolder is what Cursor and VS Code, which may start a server anywhere, replace with the open folder.
@@ -113,7 +114,7 @@ func (h Host) StartServer(ctx context.Context, checkout string) (int, error) {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return 0, fmt.Errorf("the host cannot start the server: %w", err)
 	}
-	if self, _ := os.Executable(); command[0] != program && !sameFile(cmd.Path, self) || !onlyServes(command[1:]) {
+	if self, _ := os.Executable(); command[0] != program && !workspace.SameFile(cmd.Path, self) || !onlyServes(command[1:]) {
 		return 0, ErrForeign
 	}
 	cmd.Dir = checkout
@@ -155,10 +156,4 @@ func listTools(ctx context.Context, cmd *exec.Cmd) (int, error) {
 		return 0, err
 	}
 	return len(list.Tools), nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

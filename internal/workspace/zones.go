@@ -88,12 +88,13 @@ func withoutLinks(path string) string {
 func (w *Workspace) isTop(dir string) bool {
 	var other Workspace
 	if w.GitDir != "" && other.findGit(dir) {
-		return sameFile(other.GitDir, w.GitDir)
+		return SameFile(other.GitDir, w.GitDir)
 	}
-	return sameFile(dir, w.Checkout)
+	return SameFile(dir, w.Checkout)
 }
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two paths lead to one file that exists.
+func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
@@ -107,7 +108,7 @@ func ignoresCase(dir string) bool {
 			other = strings.ToLower(name)
 		}
 		if other != name {
-			return sameFile(dir, filepath.Join(filepath.Dir(dir), other))
+			return SameFile(dir, filepath.Join(filepath.Dir(dir), other))
 		}
 		dir = filepath.Dir(dir)
 	}
