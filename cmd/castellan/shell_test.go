@@ -171,6 +171,38 @@ func TestWorkThatIsLeftOrCommittedMayBeDiscarded(t *testing.T) {
 	b.expect(b.shell("git reset --hard"), passes)
 }
 
+func TestOneEditThatIsLeftIsFoundAmongManyOfOurOwn(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	a, b := p.editor("claude").chat("a"), p.editor("claude").chat("b")
+	p.commit("a.go")
+	a.shell("echo a > a.go")
+	a.fire(a.words().end, "", "")
+	command := "touch"
+	for i := range 200 {
+		command += fmt.Sprint(" own", i)
+	}
+	b.shell(command)
+	b.shell(command)
+	b.expect(b.shell("git reset --hard"), denied, "a.go", "has ended")
+}
+
+func TestAnEditThatAScriptUndoesIsNoticed(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	a, b := p.editor("claude").chat("a"), p.editor("claude").chat("b")
+	p.write("undo", "#!/bin/sh\ngit checkout -q .\n")
+	p.commit("a.go", "b.go")
+	name := b.claim(`{"zones":["docs"]}`)
+	a.shell("echo a > a.go")
+	b.shell("echo b > b.go")
+	b.shell("./undo")
+	edited := cells(p, field.Editing)
+	if got := editedBy(p, name); !slices.Equal(got, []string{"a.go", "b.go"}) || edited[0].Zone != "a.go" || edited[1].Deposits != 1 {
+		t.Errorf("want another's undone edit marked, and its own not marked again: %+v", edited)
+	}
+}
+
 func TestAnotherWorktreesChangeIsToldOnce(t *testing.T) {
 	eachPair(t, func(p project, a, b chat) {
 		p.commit("edited.go", "committed.go", "ours.go", "late.go")

@@ -27,8 +27,8 @@ type trespass struct {
 
 // A lookout is what the store says of where to look for a finished command's changes, besides the files that it names.
 type lookout struct {
-	edited  []string      // by others; git does not list a file whose changes have been undone
-	guarded []field.Scope // where a change is a trespass
+	marked  []string      // as edited; git does not list a file whose changes have been undone
+	guarded []field.Scope // where a change is a trespass, if HEAD has moved
 }
 
 // prepare reads what notice needs of the store. An agent that is alone gets no lookout, and so runs no git.
@@ -39,8 +39,12 @@ func (c *command) prepare(conv *presence.Conversation, s *site) {
 	if s.began = c.run.Began; s.began.IsZero() { // no hook ran before the command
 		s.began = conv.LastHeard()
 	}
-	if !s.began.IsZero() && within(s.ws.Checkout, c.run.Dir) && !conv.Alone() {
-		s.lookout = &lookout{conv.EditedByOthers(maxFiles), guardedScopes(conv, field.Top)}
+	if s.began.IsZero() || !within(s.ws.Checkout, c.run.Dir) || conv.Alone() {
+		return
+	}
+	s.lookout = &lookout{marked: signals.Leading(conv.Tx(), field.Editing, maxFiles)}
+	if moved, err := changeTime(filepath.Join(workspace.GitDirOf(s.ws.Checkout), "logs", "HEAD")); err == nil && !moved.Before(s.began) {
+		s.lookout.guarded = guardedScopes(conv, field.Top)
 	}
 }
 
@@ -53,14 +57,11 @@ func (c *command) notice(ctx context.Context, s *site) error {
 			changes[zone] = at
 		}
 	}
+	var unlisted []string // these count only if they held another's edit, which the command may have undone
 	if s.lookout != nil {
-		ctx, cancel := context.WithTimeout(ctx, gitWait)
-		defer cancel()
-		candidates := s.lookout.edited
-		if len(s.lookout.guarded) > 0 {
-			candidates = append(candidates, coveredBy(s.lookout.guarded, s.checkedOutSince(ctx, s.began))...)
-		}
-		maps.Copy(changes, s.changedSince(ctx, s.began, candidates))
+		listed := s.listedByGit(ctx)
+		maps.Copy(changes, s.changedSince(s.began, slices.Concat(listed, s.lookout.marked)))
+		unlisted = slices.DeleteFunc(s.lookout.marked, func(zone string) bool { return changes[zone].IsZero() || slices.Contains(listed, zone) })
 	}
 	if s.zones = nil; len(changes) == 0 {
 		return nil
@@ -69,14 +70,14 @@ func (c *command) notice(ctx context.Context, s *site) error {
 	return presence.Look(ctx, s.session.Session, c.visit, func(conv *presence.Conversation) {
 		var free []string
 		for _, zone := range slices.Sorted(maps.Keys(changes)) {
-			at, holder := changes[zone], binder(conv, zone)
-			theirs := slices.ContainsFunc(conv.Edits(zone, whileMarked), func(e field.Share) bool { return e.At.After(at) }) ||
+			at, holder, edits := changes[zone], binder(conv, zone), conv.Edits(zone, whileMarked)
+			theirs := slices.ContainsFunc(edits, func(e field.Share) bool { return e.At.After(at) }) ||
 				slices.ContainsFunc(running, func(other presence.Command) bool {
 					return !slices.Contains(other.Names, conv.Name()) && !other.Began.After(at) &&
 						(slices.Contains(other.Names, holder) || slices.Contains(other.Files, filepath.Join(s.ws.Checkout, zone)))
 				})
 			switch {
-			case theirs && !slices.Contains(named, zone):
+			case !slices.Contains(named, zone) && (theirs || len(edits) == 0 && slices.Contains(unlisted, zone)):
 			case holder == "":
 				free = append(free, zone)
 			default:
@@ -109,29 +110,26 @@ func (s *site) trespass(holder, zone string) {
 	s.trespasses[i].zones = append(s.trespasses[i].zones, zone)
 }
 
-// checkedOutSince returns the files that differ between HEAD and where it was at a time, as after a pull or a change
-// of branch. `git status` lists none of them. Git is asked only if HEAD's log shows that it has moved.
-func (s *site) checkedOutSince(ctx context.Context, began time.Time) (files []string) {
-	if moved, err := changeTime(filepath.Join(workspace.GitDirOf(s.ws.Checkout), "logs", "HEAD")); err != nil || moved.Before(began) {
+// listedByGit returns the files that one `git status` lists, and the guarded ones that differ between HEAD and
+// where it was when the command began, as after a pull or a change of branch. If git fails or is too slow, they go unnoticed.
+func (s *site) listedByGit(ctx context.Context) (files []string) {
+	if s.ws.GitDir == "" {
 		return nil
 	}
-	// The log counts whole seconds. If git fails, the files go unnoticed.
-	edits, _ := git.Repo{Dir: s.ws.Checkout}.Diff(ctx, []string{fmt.Sprintf("HEAD@{%d}", began.Unix()-1), "HEAD"}, nil)
-	for _, e := range edits {
-		files = append(files, e.Path)
+	ctx, cancel := context.WithTimeout(ctx, gitWait)
+	defer cancel()
+	repo, path := git.Repo{Dir: s.ws.Checkout}, func(e git.Edit) string { return e.Path }
+	if len(s.lookout.guarded) > 0 {
+		edits, _ := repo.Diff(ctx, []string{fmt.Sprintf("HEAD@{%d}", s.began.Unix()-1), "HEAD"}, nil) // the log counts whole seconds
+		files = coveredBy(s.lookout.guarded, each(edits, path))
 	}
-	return files
+	status, _ := repo.Status(ctx, nil)
+	return append(files, each(status.Edits, path)...)
 }
 
-// changedSince returns when each file changed, of those that have since a time. It looks at the candidates, and
-// at what one `git status` lists. A missing file has no time of its own, so those that were missing last time are remembered.
-func (s *site) changedSince(ctx context.Context, began time.Time, candidates []string) map[string]time.Time {
-	if s.ws.GitDir != "" {
-		status, _ := git.Repo{Dir: s.ws.Checkout}.Status(ctx, nil) // if git is too slow, there are only the candidates
-		for _, e := range status.Edits {
-			candidates = append(candidates, e.Path)
-		}
-	}
+// changedSince returns when each of the candidates changed, of those that have since a time.
+// A missing file has no time of its own, so those that were missing last time are remembered.
+func (s *site) changedSince(began time.Time, candidates []string) map[string]time.Time {
 	record := filepath.Join(s.ws.StoreDir, "missing-"+digest(s.ws.Checkout))
 	before, _ := os.ReadFile(record)
 	wasMissing := map[string]bool{}

@@ -12,7 +12,6 @@ import (
 	"castellan/internal/git"
 	"castellan/internal/presence"
 	"castellan/internal/shell"
-	"castellan/internal/signals"
 	"castellan/internal/workspace"
 )
 
@@ -60,7 +59,7 @@ func (c *command) judgeDiscard(ctx context.Context, conv *presence.Conversation,
 		return
 	}
 	ruled := len(conv.Tx().Settings.Policy) > 0
-	if !ruled && conv.Alone() && len(conv.EditedByOthers(maxFiles)) == 0 {
+	if !ruled && conv.Alone() && len(conv.EditedByOthers()) == 0 {
 		return
 	}
 	zones := discarded(ctx, conv, s, repo, d)
@@ -101,7 +100,7 @@ func discarded(ctx context.Context, conv *presence.Conversation, s *site, repo *
 	status, err := git.Repo{Dir: d.Dir}.With("GIT_LITERAL_PATHSPECS=0").Status(ctx, d.Pathspecs)
 	if err != nil && ctx.Err() != nil && (len(d.Pathspecs) == 0 || slices.Contains(d.Pathspecs, ".")) {
 		// Git is too slow to say, and a guess that spares work is the better one.
-		zones = conv.EditedByOthers(maxFiles)
+		zones = conv.EditedByOthers()
 		for _, hold := range conv.Holds(field.Top) {
 			zones = append(zones, hold.Zone)
 		}
@@ -123,7 +122,7 @@ func touchedByOthers(conv *presence.Conversation, s *site, zones []string) []str
 		return zones
 	}
 	marked := map[string]bool{}
-	for _, zone := range conv.EditedByOthers(signals.All) {
+	for _, zone := range conv.EditedByOthers() {
 		marked[zone] = true
 	}
 	var held []field.Scope

@@ -28,9 +28,9 @@ func (c *Conversation) Ended(name string) bool {
 	return len(named) > 0 && len(open(named)) == 0
 }
 
-// EditedByOthers returns the files that others have marked as edited in this checkout, of the most edited few.
-func (c *Conversation) EditedByOthers(limit int) (zones []string) {
-	cells, _ := signals.Read(c.tx, signals.Filter{Signal: field.Editing}, limit)
+// EditedByOthers returns the files that others have marked as edited in this checkout.
+func (c *Conversation) EditedByOthers() (zones []string) {
+	cells, _ := signals.Read(c.tx, signals.Filter{Signal: field.Editing}, signals.All)
 	for _, cell := range cells {
 		if slices.ContainsFunc(cell.Shares, func(s field.Share) bool { return !slices.Contains(c.Names(), s.Agent) && c.tx.Here(s.Checkout) }) {
 			zones = append(zones, cell.Zone)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"castellan/field"
+	"castellan/internal/board"
 	"castellan/internal/store"
 )
 
@@ -55,6 +56,24 @@ func (v *view) strongest(signal string, least float64, limit int) (cells []field
 		return v.strongest(signal, least, All)
 	}
 	return append(cells, v.pick(whole, Filter{Least: least})...), total
+}
+
+// Leading returns the zones of a signal's strongest stored cells, up to limit, and of its latest deposits. It reads no cell.
+func Leading(tx *board.Tx, signal string, limit int) (zones []string) {
+	v := open(tx)
+	for _, k := range v.behind {
+		if k.Signal == signal {
+			zones = append(zones, k.Zone)
+		}
+	}
+	for _, s := range v.signals(signal) {
+		for _, leader := range v.Leaders(signal, v.floor(s.HalfLife), limit) {
+			if !v.outdated(leader.Zone, signal) {
+				zones = append(zones, leader.Zone)
+			}
+		}
+	}
+	return zones
 }
 
 // signals returns the one that is named, or with no name all that have cells.
