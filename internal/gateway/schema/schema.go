@@ -6,9 +6,8 @@
 package schema
 
 import (
-	"net/url"
+	"bytes"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -38,38 +37,75 @@ func encode(v any) jsontext.Value {
 
 // Mend returns a valid schema of an object that has properties.
 func Mend(input jsontext.Value) jsontext.Value {
+	m := &mender{references: references{root: input}, tracksItems: bytes.Contains(input, []byte(`"unevaluatedItems"`))}
+	mended := m.mend()
+	if m.loosened == 0 || !bytes.Contains(mended, []byte(`"$ref"`)) {
+		return mended
+	}
+	m.looseRefs = true
+	return (&mender{references: references{root: m.mend()}}).mend() // which drops references into what has gone
+}
+
+type mender struct {
+	references
+
+	tracksItems bool // root has unevaluatedItems, which an added items takes the items from
+
+	loosened  int  // counts the changes after which a part may allow more than it did
+	looseRefs bool // a reference may lead to such a part, and so counts as one
+}
+
+func (m *mender) mend() jsontext.Value {
 	root := jsonc.Object{{Name: "type", Value: jsontext.Value(`"object"`)}, {Name: "properties", Value: jsontext.Value("{}")}}
-	in := decode[jsonc.Object](input)
+	in := decode[jsonc.Object](m.root)
 	in.Set("type", nil)
-	for _, member := range (&mender{root: input}).object(in, 0) {
-		root.Set(member.Name, member.Value)
+	for _, member := range m.object(in, 0) {
+		if member.Name == "properties" {
+			root.Set(member.Name, member.Value)
+		} else {
+			root = append(root, member)
+		}
 	}
 	return encode(root)
 }
 
-type mender struct {
-	root    jsontext.Value
-	objects map[string]jsonc.Object // of root, by the pointer that leads there
-}
-
 func (m *mender) schema(v jsontext.Value, depth int) jsontext.Value {
 	switch kind := v.Kind(); {
-	case kind == 't' || kind == 'f':
+	case kind == 't' || kind == 'f' || string(v) == "{}":
 		return v
-	case kind == '"': // "n": "integer"
-		return encode(m.object(jsonc.Object{{Name: "type", Value: v}}, depth))
 	case kind == '{' && depth < maxDepth:
 		return encode(m.object(decode[jsonc.Object](v), depth))
+	case kind == '"': // "n": "integer"
+		m.loosened++
+		return encode(m.object(jsonc.Object{{Name: "type", Value: v}}, depth))
 	}
+	m.loosened++
 	return jsontext.Value("{}")
 }
 
+// annotations are the checked keywords that have no bearing on what is allowed.
+var annotations = []string{"title", "description", "examples", "$comment", "readOnly", "writeOnly", "deprecated"}
+
 func (m *mender) object(in jsonc.Object, depth int) (out jsonc.Object) {
 	seen := map[string]bool{}
+	var loose []string
 	for _, member := range in {
+		before := m.loosened
+		if member.Name == "items" && member.Value.Kind() == '[' {
+			member.Value = tupleItems(in)
+			m.loosened++
+		}
 		if member.Value = m.keyword(member.Name, member.Value, depth+1); member.Value != nil && !seen[member.Name] {
 			out, seen[member.Name] = append(out, member), true
+		} else if !slices.Contains(annotations, member.Name) {
+			m.loosened++
 		}
+		if m.loosened > before {
+			loose = append(loose, member.Name)
+		}
+	}
+	if loose != nil {
+		out = withoutNarrowing(out, loose)
 	}
 	// Draft 3 marked the property itself as required.
 	var required []string
@@ -82,10 +118,50 @@ func (m *mender) object(in jsonc.Object, depth int) (out jsonc.Object) {
 		out.Set("required", encode(unique(append(decode[[]string](out.Get("required")), required...))))
 	}
 	// This is valid without items, but OpenAI and Gemini refuse it.
-	if strings.Contains(string(out.Get("type")), `"array"`) && !seen["items"] {
+	if strings.Contains(string(out.Get("type")), `"array"`) && out.Get("items") == nil {
 		out.Set("items", jsontext.Value("{}"))
+		if m.tracksItems {
+			m.loosened++
+		}
 	}
 	return out
+}
+
+// withoutNarrowing removes the keywords that would allow less because those named in loose now allow more, or have gone.
+func withoutNarrowing(o jsonc.Object, loose []string) jsonc.Object {
+	drop := map[string]bool{"unevaluatedProperties": true, "unevaluatedItems": true}
+	for _, name := range loose {
+		switch name {
+		case "not":
+			drop["not"] = true
+		case "if":
+			drop["if"], drop["then"], drop["else"] = true, true, true
+		case "contains":
+			drop["maxContains"] = true
+		case "oneOf": // a value may now match two
+			drop["oneOf"] = true
+		case "properties", "patternProperties":
+			drop["additionalProperties"] = drop["additionalProperties"] || o.Get(name) == nil
+		case "prefixItems":
+			drop["items"] = o.Get(name) == nil
+		}
+	}
+	if drop["oneOf"] && o.Get("anyOf") == nil {
+		o.Set("anyOf", o.Get("oneOf"))
+	}
+	return slices.DeleteFunc(o, func(member jsonc.Member) bool { return drop[member.Name] })
+}
+
+// tupleItems returns one schema for all the items of a tuple of draft 7, which 2020-12 forbids.
+func tupleItems(tuple jsonc.Object) jsontext.Value {
+	items, rest, most := decode[[]jsontext.Value](tuple.Get("items")), tuple.Get("additionalItems"), tuple.Get("maxItems")
+	if rest.Kind() != 'f' && (most.Kind() != '0' || decode[float64](most) > float64(len(items))) {
+		if rest.Kind() != '{' {
+			rest = jsontext.Value("{}")
+		}
+		items = append(items, rest)
+	}
+	return encode(jsonc.Object{{Name: "anyOf", Value: encode(items)}})
 }
 
 // keyword returns the value that a keyword may keep, or nil.
@@ -99,13 +175,19 @@ func (m *mender) keyword(name string, v jsontext.Value, depth int) jsontext.Valu
 	}
 	switch name {
 	case "type":
-		return mendType(v)
+		mended := mendType(v)
+		if !bytes.Equal(mended, encode(v)) { // "date" and "uuid" both become "string"
+			m.loosened++
+		}
+		return mended
 	case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
 		var members jsonc.Object
 		seen := map[string]bool{}
 		for _, member := range decode[jsonc.Object](v) {
 			if !seen[member.Name] {
 				members, seen[member.Name] = append(members, jsonc.Member{Name: member.Name, Value: m.schema(member.Value, depth)}), true
+			} else {
+				m.loosened++
 			}
 		}
 		v = encode(members)
@@ -118,18 +200,19 @@ func (m *mender) keyword(name string, v jsontext.Value, depth int) jsontext.Valu
 		v = encode(list)
 		return keepIf(len(list) > 0)
 	case "items":
-		if kind == '[' { // a tuple of draft 7, which 2020-12 forbids
-			v = encode(jsonc.Object{{Name: "anyOf", Value: v}})
-		}
 		return m.schema(v, depth)
 	case "additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems", "propertyNames", "contains", "not", "if", "then", "else":
 		valid := kind == '{' && depth < maxDepth || kind == 't' || kind == 'f'
 		v = m.schema(v, depth)
 		return keepIf(valid)
 	case "required":
+		valid := kind == '[' && !slices.ContainsFunc(decode[[]jsontext.Value](v), func(name jsontext.Value) bool { return name.Kind() != '"' })
 		v = encode(unique(decode[[]string](v)))
-		return keepIf(kind == '[')
+		return keepIf(valid)
 	case "$ref":
+		if m.looseRefs {
+			m.loosened++
+		}
 		return keepIf(m.resolve(decode[string](v)) != nil)
 	case "enum":
 		return keepIf(len(decode[[]jsontext.Value](v)) > 0)
@@ -182,94 +265,5 @@ func unique(names []string) []string {
 		repeated := seen[name]
 		seen[name] = true
 		return repeated
-	})
-}
-
-// resolve returns what a reference points to within the schema, or nil. No API fetches another.
-func (m *mender) resolve(ref string) jsontext.Value {
-	fragment, local := strings.CutPrefix(ref, "#")
-	fragment, err := url.PathUnescape(fragment)
-	if !local || err != nil {
-		return nil
-	}
-	if fragment != "" && fragment[0] != '/' { // an anchor, which stands for a schema that is somewhere here
-		if strings.Contains(string(m.root), `"$anchor":`+strconv.Quote(fragment)) {
-			return jsontext.Value("{}")
-		}
-		return nil
-	}
-	if m.objects == nil {
-		m.objects = map[string]jsonc.Object{}
-	}
-	v, at := m.root, ""
-	for token := range jsontext.Pointer(fragment).Tokens() {
-		if i, err := strconv.Atoi(token); err == nil && v.Kind() == '[' {
-			list := decode[[]jsontext.Value](v)
-			if v = nil; 0 <= i && i < len(list) {
-				v = list[i]
-			}
-		} else {
-			if _, parsed := m.objects[at]; !parsed {
-				m.objects[at] = decode[jsonc.Object](v)
-			}
-			v = m.objects[at].Get(token)
-		}
-		at += "/" + token
-	}
-	return v
-}
-
-// ForListing returns a mended schema as models' APIs take it: with no choice or condition at the top,
-// but the properties of each alternative. It reports false if they would refuse an argument's name.
-func ForListing(mended jsontext.Value) (_ jsontext.Value, ok bool) {
-	root, m := decode[jsonc.Object](mended), &mender{root: mended}
-	properties, required := decode[jsonc.Object](root.Get("properties")), decode[[]string](root.Get("required"))
-	size, changed := len(root), false
-	merge := func(alternative jsonc.Object, always bool) {
-		if target := m.resolve(decode[string](alternative.Get("$ref"))); target != nil {
-			alternative = decode[jsonc.Object](target)
-		}
-		for _, p := range decode[jsonc.Object](alternative.Get("properties")) {
-			if other := properties.Get(p.Name); other != nil && !always && string(other) != string(p.Value) {
-				p.Value = encode(jsonc.Object{{Name: "anyOf", Value: encode([]jsontext.Value{other, p.Value})}})
-			}
-			properties.Set(p.Name, p.Value)
-		}
-		if always {
-			required = append(required, decode[[]string](alternative.Get("required"))...)
-		}
-	}
-	if root.Get("$ref") != nil {
-		merge(root, true)
-	}
-	for _, name := range []string{"allOf", "anyOf", "oneOf"} {
-		for _, alternative := range decode[[]jsontext.Value](root.Get(name)) {
-			merge(decode[jsonc.Object](alternative), name == "allOf")
-		}
-	}
-	for _, name := range []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"} {
-		root.Set(name, nil)
-	}
-	for i, p := range properties {
-		if !plainName(p.Name) {
-			return nil, false
-		}
-		if p.Value.Kind() != '{' { // the TypeScript SDK refuses a list with a property of `true`
-			properties[i].Value, changed = jsontext.Value("{}"), true
-		}
-	}
-	if len(root) == size && !changed {
-		return mended, true
-	}
-	if root.Set("properties", encode(properties)); len(required) > 0 {
-		root.Set("required", encode(unique(required)))
-	}
-	return Mend(encode(root)), true // which drops references into what has gone
-}
-
-// plainName is the rule of Anthropic's API for the name of an argument.
-func plainName(name string) bool {
-	return name != "" && len(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("_.-", r)
 	})
 }
