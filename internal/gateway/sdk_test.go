@@ -153,42 +153,33 @@ func TestARestartedServerMayRefuseTheOldSessionInAnyWay(t *testing.T) {
 	}
 }
 
-func TestACallThatMayHaveRunIsNotRepeatedAfter503(t *testing.T) {
-	handler := streamable(mcp.StreamableHTTPOptions{})
-	var calls atomic.Int32
-	r := newRig(t)
-	r.add("s", serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		body, _ := io.ReadAll(req.Body)
-		if bytes.Contains(body, []byte("tools/call")) && calls.Add(1) == 1 {
-			http.Error(w, "the proxy lost the reply", http.StatusServiceUnavailable)
-			return
-		}
-		req.Body = io.NopCloser(bytes.NewReader(body))
-		handler.ServeHTTP(w, req)
-	})))
-	if _, err := r.try(t.Context(), "mcp__s__echo", Request{}); !fault.Is(err, fault.UpstreamUnavailable) || calls.Load() != 1 {
-		t.Errorf("got %v after %d calls", err, calls.Load())
+func TestACallThatMayHaveRunIsNotRepeated(t *testing.T) {
+	for name, proxy := range map[string]struct {
+		status     int
+		failsPings bool
+	}{
+		"a proxy has lost the reply":  {http.StatusServiceUnavailable, false},
+		"a proxy has lost its server": {http.StatusBadGateway, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			handler := streamable(mcp.StreamableHTTPOptions{})
+			var calls atomic.Int32
+			r := newRig(t)
+			r.add("s", serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+				body, _ := io.ReadAll(req.Body)
+				if bytes.Contains(body, []byte("tools/call")) && calls.Add(1) == 1 || proxy.failsPings && bytes.Contains(body, []byte(`"ping"`)) {
+					http.Error(w, name, proxy.status)
+					return
+				}
+				req.Body = io.NopCloser(bytes.NewReader(body))
+				handler.ServeHTTP(w, req)
+			})))
+			if _, err := r.try(t.Context(), "mcp__s__echo", Request{}); !fault.Is(err, fault.UpstreamUnavailable) || calls.Load() != 1 {
+				t.Errorf("got %v after %d calls", err, calls.Load())
+			}
+			r.call("mcp__s__echo", `{}`)
+		})
 	}
-	r.call("mcp__s__echo", `{}`)
-}
-
-func TestACallIsNotRepeatedWhenAProxyHasLostItsServer(t *testing.T) {
-	handler := streamable(mcp.StreamableHTTPOptions{})
-	var calls atomic.Int32
-	r := newRig(t)
-	r.add("s", serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		body, _ := io.ReadAll(req.Body)
-		if bytes.Contains(body, []byte("tools/call")) && calls.Add(1) == 1 || bytes.Contains(body, []byte(`"ping"`)) {
-			w.WriteHeader(http.StatusBadGateway)
-			return
-		}
-		req.Body = io.NopCloser(bytes.NewReader(body))
-		handler.ServeHTTP(w, req)
-	})))
-	if _, err := r.try(t.Context(), "mcp__s__echo", Request{}); !fault.Is(err, fault.UpstreamUnavailable) || calls.Load() != 1 {
-		t.Errorf("got %v after %d calls", err, calls.Load())
-	}
-	r.call("mcp__s__echo", `{}`)
 }
 
 func TestARedirectElsewhereGetsNoHeaders(t *testing.T) {
