@@ -143,6 +143,16 @@ func (a *authority) project(t *testing.T, members string) project {
 	return p
 }
 
+// login signs in to the server s, and returns the file that holds its token.
+func (p project) login() string {
+	return decode[struct {
+		File string `json:"file"`
+	}](p.T, p.castellan("mcp", "login", "s", "--json")).File
+}
+
+// userServers returns the mcp.json of the user who has this token file.
+func userServers(tokenFile string) string { return filepath.Join(tokenFile, "../../../mcp.json") }
+
 const whoami = `{"name":"mcp__s__whoami"}`
 
 func TestLoginAndLogout(t *testing.T) {
@@ -173,10 +183,8 @@ func TestLoginAndLogout(t *testing.T) {
 		t.Errorf("a server that repeats its token: got %s", got)
 	}
 	contains(t, p.castellan("mcp", "status"), "ready")
-	kept := decode[struct {
-		File string `json:"file"`
-	}](t, p.castellan("mcp", "login", "s", "--json")).File
-	for _, dir := range []string{p.dir, filepath.Join(kept, "../../..")} {
+	kept := p.login()
+	for _, dir := range []string{p.dir, filepath.Join(userServers(kept), "../..")} {
 		p.must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() && strings.Contains(p.read(path), tokenMark) != (path == kept) {
 				t.Errorf("only %s should hold a token, and not %s", kept, path)
@@ -237,7 +245,7 @@ func TestATokenStaysWithItsURL(t *testing.T) {
 	t.Parallel()
 	a := newAuthority(t, true)
 	p := a.project(t, "")
-	p.castellan("mcp", "login", "s")
+	kept := p.login()
 	contains(t, p.castellan("call", "mcp__s__whoami"), "you sent")
 
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -247,21 +255,41 @@ func TestATokenStaysWithItsURL(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 	}))
 	defer other.Close()
-	p.write("mcp.json", `{"mcpServers":{"s":{"url":"`+other.URL+`/mcp"}}}`)
-	p.serve("--trust-project").refused(fault.LoginRequired, "call_tool", whoami)
+	for _, file := range []string{userServers(kept), "mcp.json"} {
+		p.write(file, `{"mcpServers":{"s":{"url":"`+other.URL+`/mcp"}}}`)
+		p.serve("--trust-project").refused(fault.LoginRequired, "call_tool", whoami)
+	}
 }
 
-func TestRemovingAServerForgetsItsToken(t *testing.T) {
+func TestATokenIsForgottenWhateverBecameOfItsEntry(t *testing.T) {
 	t.Parallel()
-	p := newAuthority(t, false).project(t, "")
-	kept := decode[struct {
-		File string `json:"file"`
-	}](t, p.castellan("mcp", "login", "s", "--json")).File
-	contains(t, p.read(kept), tokenMark)
-	p.castellan("mcp", "remove", "s")
-	if _, err := os.Stat(kept); err == nil {
-		t.Error("the token is still there")
+	a := newAuthority(t, false)
+	for _, command := range []string{"remove", "logout"} {
+		for _, entry := range []string{`"url":"HOME/mcp"`, `"url":"HOME/mcp","disabled":true`, `"url":"HOME/moved"`, `"url":"${UNSET}"`, `"command":"fake-mcp"`} {
+			p := a.project(t, "")
+			kept := p.login()
+			contains(t, p.read(kept), tokenMark)
+			p.write(userServers(kept), `{"mcpServers":{"s":{`+strings.ReplaceAll(entry, "HOME", a.URL)+`}}}`)
+			p.castellan("mcp", command, "s")
+			if _, err := os.Stat(kept); err == nil {
+				t.Errorf("after %s of {%s}, the token is still there", command, entry)
+			}
+		}
 	}
+}
+
+func TestRemovingAProjectsServerLeavesTheUsersToken(t *testing.T) {
+	t.Parallel()
+	a := newAuthority(t, false)
+	p := a.project(t, "")
+	p.login()
+	p.castellan("mcp", "add", "--project", "s", a.URL+"/mcp")
+	p.login()
+	p.castellan("mcp", "remove", "s")
+	contains(t, p.castellan("call", "mcp__s__whoami"), "you sent")
+
+	p.write("mcp.json", `{"mcpServers":{"s":{"url":"`+a.URL+`/mcp","disabled":true}}}`)
+	contains(t, p.castellan("mcp", "logout", "s", "--trust-project"), "Forgot")
 }
 
 func TestHeadersHelper(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ func (a *app) reviewCommand(bind binder) *cobra.Command {
 	var accept bool
 	cmd := &cobra.Command{
 		Use:   "review [SERVER]",
-		Short: "Show how the servers' tools have changed since they were accepted, or first seen",
+		Short: "Show how the servers' tools and instructions have changed since they were accepted, or first seen",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: bind(func(cmd *cobra.Command, s session, args []string) error {
 			reviews, err := s.Gateway.Review(cmd.Context(), strings.Join(args, ""), accept)
@@ -48,7 +49,7 @@ func (a *app) reviewCommand(bind binder) *cobra.Command {
 func (a *app) showReview(r gateway.Review, accepted bool) {
 	a.say("[%s]", text.Line(r.Server))
 	for _, c := range r.Changes {
-		a.say("  %s: %s", c.Kind, visible(c.Tool))
+		a.say("  %s: %s", c.Kind, visible(cmp.Or(c.Tool, "the server itself")))
 		for _, m := range c.Members {
 			a.say("    %s", m.Name)
 			for _, line := range changedLines(linesOf(m.Before), linesOf(m.After)) {
@@ -63,6 +64,8 @@ func (a *app) showReview(r gateway.Review, accepted bool) {
 		a.say("  ✓ No tool differs")
 	case accepted:
 		a.say("  ✓ Accepted %s", count(len(r.Changes), "change"))
+	case r.Pinned && r.Changes[0].Tool == "":
+		a.say("  The instructions, and any new or changed tools, are held back until you run: %s --accept", command)
 	case r.Pinned:
 		a.say("  New and changed tools are held back until you run: %s --accept", command)
 	default:

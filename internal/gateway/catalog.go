@@ -24,13 +24,14 @@ type Offer struct {
 	Instructions string
 
 	server *server
-	listed []Tool
+	listed *listing
 	held   []string
 }
 
 func (o Offer) same(other Offer) bool {
-	return o.server == other.server && o.Problem == other.Problem && o.Instructions == other.Instructions && len(o.listed) == len(other.listed) &&
-		(len(o.listed) == 0 || &o.listed[0] == &other.listed[0]) && slices.Equal(o.held, other.held)
+	ours, theirs := o.listed.tools(), other.listed.tools()
+	return o.server == other.server && o.Problem == other.Problem && o.Instructions == other.Instructions && len(ours) == len(theirs) &&
+		(len(ours) == 0 || &ours[0] == &theirs[0]) && slices.Equal(o.held, other.held)
 }
 
 // Catalog refreshes the lists that have expired, in parallel: every server's, or only the named one's.
@@ -77,13 +78,16 @@ func (g *Gateway) Catalog(ctx context.Context, only string, waiting func()) *Cat
 
 func (s *server) offer() Offer {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	o := Offer{Name: s.Name, Problem: s.Reason, server: s, listed: s.known.tools()}
+	o := Offer{Name: s.Name, Problem: s.Reason, server: s, listed: s.known}
 	if s.refreshing != nil {
 		s.refreshing.missed = true
 	}
-	if s.known != nil {
-		o.Problem, o.Instructions = s.known.Failure, s.known.Features.Instructions
+	s.mu.Unlock()
+	if !s.held(o.listed).instructions {
+		o.Instructions = o.listed.instructions()
+	}
+	if o.listed != nil {
+		o.Problem = o.listed.Failure
 	} else if s.State == config.Ready {
 		o.Problem = "it is still starting"
 	}

@@ -83,17 +83,17 @@ func (t Turn) Find(ctx context.Context) (*Target, error) {
 func find(ctx context.Context, owners []*server, name string) (found *Target, err error) {
 	held := false
 	for _, s := range owners {
-		tools := s.running()
-		t, ok := lookup(tools, name)
+		l := s.running()
+		t, ok := lookup(l.tools(), name)
 		if !ok || s.Entry.Pin {
 			var listErr error
-			if tools, listErr = s.listToCall(ctx); listErr != nil {
+			if l, listErr = s.listToCall(ctx); listErr != nil {
 				err = s.failed(listErr)
 			}
-			t, ok = lookup(tools, name)
+			t, ok = lookup(l.tools(), name)
 		}
 		if ok && (found == nil || t.Name == name) {
-			found, held = &Target{t, s}, s.held(tools)[t.Upstream]
+			found, held = &Target{t, s}, s.held(l).tools[t.Upstream]
 		}
 		if ok && t.Name == name {
 			break
@@ -112,7 +112,7 @@ func find(ctx context.Context, owners []*server, name string) (found *Target, er
 }
 
 // listToCall is list, except that a pinned server's tools come from the process that will take the call.
-func (s *server) listToCall(ctx context.Context) ([]Tool, error) {
+func (s *server) listToCall(ctx context.Context) (*listing, error) {
 	if s.Entry.Pin {
 		if _, err := s.connect(ctx); err != nil {
 			return nil, err
@@ -122,13 +122,13 @@ func (s *server) listToCall(ctx context.Context) ([]Tool, error) {
 }
 
 // running returns the tools of a connected server, whatever their age: it would have told of a change.
-func (s *server) running() []Tool {
+func (s *server) running() *listing {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.session == nil || s.dropped {
 		return nil
 	}
-	return s.known.tools()
+	return s.known
 }
 
 func lookup(tools []Tool, name string) (Tool, bool) {
@@ -148,7 +148,7 @@ func (g *Gateway) Names() (names []string) {
 		}
 		s.mu.Lock()
 		s.recall()
-		known := s.known.tools()
+		known := s.known
 		s.mu.Unlock()
 		for _, t := range s.offered(known) {
 			names = append(names, t.Name)

@@ -176,7 +176,7 @@ type Report struct {
 	Tools []Tool
 	Err   error // why it has no tools
 
-	Held      []string // the tools that a pin holds back
+	Held      []string // what a pin holds back
 	Unmatched []string // what its entry includes or excludes, and it does not have
 }
 
@@ -230,7 +230,7 @@ func (g *Gateway) Inspect(ctx context.Context, name string, depth Depth) ([]Repo
 					reports[i].State = config.Itself
 				}
 			} else {
-				reports[i].Tools, reports[i].Held, reports[i].Unmatched = s.offered(list), s.heldNames(list), s.unmatched(list)
+				reports[i].Tools, reports[i].Held, reports[i].Unmatched = s.offered(list), s.heldNames(list), s.unmatched(list.tools())
 			}
 		})
 	}

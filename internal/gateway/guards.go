@@ -74,16 +74,19 @@ func (s *server) unmatched(tools []Tool) (patterns []string) {
 }
 
 // offered returns the tools of a listing that are neither left out nor held back.
-func (s *server) offered(tools []Tool) []Tool {
-	held := s.held(tools)
-	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool { return s.excludes(t) || held[t.Upstream] })
+func (s *server) offered(l *listing) []Tool {
+	held := s.held(l)
+	return slices.DeleteFunc(slices.Clone(l.tools()), func(t Tool) bool { return s.excludes(t) || held.tools[t.Upstream] })
 }
 
-// heldNames returns the listed names of the tools that only a pin keeps back.
-func (s *server) heldNames(tools []Tool) (names []string) {
-	held := s.held(tools)
-	for _, t := range tools {
-		if held[t.Upstream] && !s.excludes(t) {
+// heldNames names what only a pin keeps back: tools, as they would be listed, and the server's instructions.
+func (s *server) heldNames(l *listing) (names []string) {
+	held := s.held(l)
+	if held.instructions {
+		names = append(names, instructionsMember)
+	}
+	for _, t := range l.tools() {
+		if held.tools[t.Upstream] && !s.excludes(t) {
 			names = append(names, t.Name)
 		}
 	}

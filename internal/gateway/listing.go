@@ -37,6 +37,13 @@ func (l *listing) tools() []Tool {
 	return l.Tools
 }
 
+func (l *listing) instructions() string {
+	if l == nil {
+		return ""
+	}
+	return l.Features.Instructions
+}
+
 // refresh is one listing in progress.
 type refresh struct {
 	done     chan struct{}
@@ -126,7 +133,7 @@ func (s *server) runRefresh(r *refresh) {
 		return s.explainSlowStart(err)
 	})
 	r.result = &listing{At: time.Now(), Tools: readTools(s.Name, definitions), Features: features}
-	s.acceptFirstSight(r.result.Tools)
+	s.acceptFirstSight(r.result)
 	late := time.Now().After(r.patience)
 	switch {
 	case s.ctx.Err() != nil && late:
@@ -168,20 +175,20 @@ func (s *server) countDrops() int {
 }
 
 // list returns a list that has not expired, however long the server takes.
-func (s *server) list(ctx context.Context) ([]Tool, error) {
+func (s *server) list(ctx context.Context) (*listing, error) {
 	if s.State != config.Ready {
 		return nil, errors.New(s.Reason)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if l := s.recall(); l.fresh(s.gateway.ttl) && l.Failure == "" {
-		return l.Tools, nil
+		return l, nil
 	}
 	r := s.refresh()
 	if err := s.await(ctx, r.done); err != nil {
 		return nil, err
 	}
-	return r.result.tools(), r.err
+	return r.result, r.err
 }
 
 // poll starts a refresh if one is due, and returns it if it is worth waiting for.

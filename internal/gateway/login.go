@@ -15,28 +15,33 @@ import (
 // loginPoll is how often a server that waits for a login looks whether another process has made one.
 const loginPoll = time.Second
 
-// withAccount returns the named server, which must be one that can be signed in to.
-func (g *Gateway) withAccount(name string) (*server, error) {
-	servers, err := g.named(name)
-	switch {
-	case err != nil:
-		return nil, err
-	case name == "":
+// one returns the server of that name.
+func (g *Gateway) one(name string) (*server, error) {
+	if name == "" {
 		return nil, fault.Invalid("expected a server's name")
-	case servers[0].State != config.Ready:
-		return nil, servers[0].failed(errors.New(servers[0].Reason))
-	case servers[0].account == nil:
-		return nil, fault.Invalid("server %s is a command, and only one with a url has a login", name).
-			WithHint("Give it its secrets with `castellan mcp env`.")
+	}
+	servers, err := g.named(name)
+	if err != nil {
+		return nil, err
 	}
 	return servers[0], nil
 }
 
+func (s *server) hasNoLogin() error {
+	return fault.Invalid("server %s is a command, and only one with a url has a login", s.Name).
+		WithHint("Give it its secrets with `castellan mcp env`.")
+}
+
 // Login signs in to a server. open shows the person the address to go to.
 func (g *Gateway) Login(ctx context.Context, name string, open func(address string)) (signin.Kept, error) {
-	s, err := g.withAccount(name)
-	if err != nil {
+	s, err := g.one(name)
+	switch {
+	case err != nil:
 		return signin.Kept{}, err
+	case s.State != config.Ready:
+		return signin.Kept{}, s.failed(errors.New(s.Reason))
+	case s.account == nil:
+		return signin.Kept{}, s.hasNoLogin()
 	}
 	kept, err := s.account.Login(ctx, func(transport http.RoundTripper) error {
 		ctx, cancel := context.WithTimeout(ctx, s.startupTimeout)
@@ -55,22 +60,31 @@ func (g *Gateway) Login(ctx context.Context, name string, open func(address stri
 	return kept, nil
 }
 
-// Logout forgets a server's tokens, and reports whether it had any.
+// Logout forgets a server's tokens, whether or not it may start, and reports whether it had any.
 func (g *Gateway) Logout(ctx context.Context, name string) (had bool, err error) {
-	s, err := g.withAccount(name)
+	s, err := g.one(name)
 	if err != nil {
 		return false, err
 	}
 	defer s.reset(Restart)
-	return s.account.Logout(ctx)
+	had, err = signin.Forget(ctx, g.options.Files.LoginDir(s.Server))
+	if !had && err == nil && s.State != config.Ready { // this entry may be what turns the user's own off
+		had, err = signin.Forget(ctx, g.options.Files.LoginDir(config.Server{Name: name, Scope: config.User}))
+	}
+	switch {
+	case err != nil:
+	case had && s.account != nil:
+		s.account.NoteLogout()
+	case !had && s.Entry.Command != "":
+		err = s.hasNoLogin()
+	}
+	return had, err
 }
 
 // Remove deletes a server's entry, and its tokens, which no logout could reach afterwards.
 func (g *Gateway) Remove(ctx context.Context, entry config.Server) error {
-	if s, err := g.withAccount(entry.Name); err == nil && s.account.Version() != "" {
-		if _, err := s.account.Logout(ctx); err != nil {
-			return err
-		}
+	if _, err := signin.Forget(ctx, g.options.Files.LoginDir(entry)); err != nil {
+		return err
 	}
 	return g.options.Files.Remove(entry)
 }

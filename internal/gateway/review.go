@@ -27,7 +27,10 @@ import (
 // reviewed are the members of a definition that reach the model, or decide what it may call.
 var reviewed = []string{"title", "description", "inputSchema", "outputSchema", "annotations"}
 
-// A version is one tool as the user accepted it, or as it is now.
+// instructionsMember names a server's instructions, which reach the model too.
+const instructionsMember = "instructions"
+
+// A version is one tool, or a server's instructions, as the user accepted it, or as it is now.
 type version struct {
 	Hash    string                    `json:"hash"`
 	Members map[string]jsontext.Value `json:"members"` // less any secret of the server's
@@ -36,33 +39,48 @@ type version struct {
 func (s *server) versionOf(t Tool) version {
 	var definition jsonc.Object
 	_ = json.Unmarshal(t.Definition, &definition, client.Lenient()) // readTools has checked it
-	v, sum := version{Members: map[string]jsontext.Value{}}, sha256.New()
+	members := map[string]jsontext.Value{}
 	for _, m := range definition {
 		if !slices.Contains(reviewed, m.Name) {
 			continue
 		}
 		_ = m.Value.Format(client.Lenient(), jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false)) // it is valid
-		if earlier := v.Members[m.Name]; earlier != nil {                                                          // readers differ on which of the two counts
+		if earlier := members[m.Name]; earlier != nil {                                                            // readers differ on which of the two counts
 			m.Value = slices.Concat([]byte("["), earlier, []byte(","), m.Value, []byte("]"))
 		}
-		v.Members[m.Name] = m.Value
+		members[m.Name] = m.Value
 	}
-	for _, name := range reviewed {
-		fmt.Fprintf(sum, "%s\n", []byte(v.Members[name]))
-		if s.Launch.Leaks(v.Members[name]) {
-			v.Members[name], _ = json.Marshal(s.Launch.Mask(string(v.Members[name])), client.Lenient())
+	return s.version(members, reviewed...)
+}
+
+// instructionsOf returns the zero version if the server has none.
+func (s *server) instructionsOf(l *listing) version {
+	if l.instructions() == "" {
+		return version{}
+	}
+	quoted, _ := json.Marshal(l.instructions(), client.Lenient()) // it is a string
+	return s.version(map[string]jsontext.Value{instructionsMember: quoted}, instructionsMember)
+}
+
+// version hashes the members that have these names, and then masks them.
+func (s *server) version(members map[string]jsontext.Value, names ...string) version {
+	sum := sha256.New()
+	for _, name := range names {
+		fmt.Fprintf(sum, "%s\n", []byte(members[name]))
+		if s.Launch.Leaks(members[name]) {
+			members[name], _ = json.Marshal(s.Launch.Mask(string(members[name])), client.Lenient())
 		}
 	}
-	v.Hash = hex.EncodeToString(sum.Sum(nil)[:16])
-	return v
+	return version{hex.EncodeToString(sum.Sum(nil)[:16]), members}
 }
 
 func (s *server) acceptedFile() string { return s.gateway.options.Files.AcceptedFile(s.Server) }
 
-// An acceptance is the record of a server's accepted tools.
+// An acceptance is the record of a server's accepted tools and instructions.
 type acceptance struct {
-	Declared Capabilities       `json:"declared"`
-	Tools    map[string]version `json:"tools"` // by their own names
+	Declared     Capabilities       `json:"declared"`
+	Tools        map[string]version `json:"tools"` // by their own names
+	Instructions version            `json:"instructions,omitzero"`
 }
 
 // declares returns what the server is told that its client can answer. Servers shape their tools
@@ -84,9 +102,9 @@ func (s *server) readAccepted() (accepted acceptance, _ error) {
 	return accepted, err
 }
 
-func (s *server) accept(tools []Tool) error {
-	accepted := acceptance{s.declares(), make(map[string]version, len(tools))}
-	for _, t := range tools {
+func (s *server) accept(l *listing) error {
+	accepted := acceptance{s.declares(), make(map[string]version, len(l.Tools)), s.instructionsOf(l)}
+	for _, t := range l.Tools {
 		accepted.Tools[t.Upstream] = s.versionOf(t)
 	}
 	path := s.acceptedFile()
@@ -102,41 +120,48 @@ func (s *server) accept(tools []Tool) error {
 
 // acceptFirstSight records the first tools that a server is seen to have, for later ones to be compared with.
 // A process that keeps nothing on disk does so only for a pinned server, whose tools are held back if this fails.
-func (s *server) acceptFirstSight(tools []Tool) {
-	if len(tools) == 0 || s.gateway.options.CacheDir == "" && !s.Entry.Pin {
+func (s *server) acceptFirstSight(l *listing) {
+	if len(l.Tools) == 0 || s.gateway.options.CacheDir == "" && !s.Entry.Pin {
 		return
 	}
 	if _, err := os.Stat(s.acceptedFile()); errors.Is(err, fs.ErrNotExist) {
-		_ = s.accept(tools) // Review reports it
+		_ = s.accept(l) // Review reports it
 	}
 }
 
-// A pins value remembers which tools of a pinned server are held back, until the tools or the record change.
-type pins struct {
-	mu     sync.Mutex
-	first  *Tool // of the listing
-	record fs.FileInfo
-	held   map[string]bool // by the tool's own name; replaced whole, never changed
+// A holdback is what a pin keeps from the model, since it is new or has changed.
+type holdback struct {
+	tools        map[string]bool // by their own names; never changed
+	instructions bool
 }
 
-// held returns the tools of a listing that are new or changed, if the server is pinned.
-func (s *server) held(tools []Tool) map[string]bool {
-	if !s.Entry.Pin || len(tools) == 0 {
-		return nil
+// A pins value remembers a pinned server's holdback, until the listing or the record changes.
+type pins struct {
+	mu     sync.Mutex
+	listed *listing
+	record fs.FileInfo
+	held   holdback
+}
+
+// held returns nothing for a server that is not pinned.
+func (s *server) held(l *listing) holdback {
+	if !s.Entry.Pin || l == nil {
+		return holdback{}
 	}
 	p := &s.pins
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.acceptFirstSight(tools)
+	s.acceptFirstSight(l)
 	record, _ := os.Stat(s.acceptedFile())
-	if p.first == &tools[0] && record != nil && os.SameFile(record, p.record) && record.ModTime().Equal(p.record.ModTime()) {
+	if p.listed == l && record != nil && os.SameFile(record, p.record) && record.ModTime().Equal(p.record.ModTime()) {
 		return p.held
 	}
 	accepted, _ := s.readAccepted() // a record that cannot be read accepts nothing
-	p.first, p.record, p.held = &tools[0], record, map[string]bool{}
-	for _, t := range tools {
+	p.listed, p.record = l, record
+	p.held = holdback{map[string]bool{}, l.instructions() != "" && accepted.Instructions.Hash != s.instructionsOf(l).Hash}
+	for _, t := range l.Tools {
 		if accepted.Tools[t.Upstream].Hash != s.versionOf(t).Hash {
-			p.held[t.Upstream] = true
+			p.held.tools[t.Upstream] = true
 		}
 	}
 	return p.held
@@ -150,7 +175,7 @@ func (s *server) heldBack(t Tool) *fault.Error {
 		WithHint("Ask a person to run `%s`, and then the same with --accept.", ReviewCommand(s.Name))
 }
 
-// A Review says how one server's tools differ from those last accepted.
+// A Review says how one server's tools and instructions differ from those last accepted.
 type Review struct {
 	Server  string   `json:"name"`
 	Pinned  bool     `json:"pinned"`
@@ -158,9 +183,9 @@ type Review struct {
 	Problem string   `json:"problem,omitzero"`
 }
 
-// A Change is one tool that is "new", "changed" or "removed".
+// A Change is one tool that is "new", "changed" or "removed". With no Tool, it is a change to the server's instructions.
 type Change struct {
-	Tool    string       `json:"tool"`
+	Tool    string       `json:"tool,omitzero"`
 	Kind    string       `json:"kind"`
 	Members []Difference `json:"members"`
 }
@@ -196,14 +221,18 @@ func (s *server) review(ctx context.Context, accept bool) (changes []Change, _ e
 		s.reviewAs.Store(&accepted.Declared)
 	}
 	s.reset(Restart)
-	tools, listErr := s.list(ctx)
+	l, listErr := s.list(ctx)
 	switch {
 	case listErr != nil:
 		return nil, listErr
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, s.accept(tools)
+		return nil, s.accept(l)
 	}
-	for _, t := range tools {
+	if now := s.instructionsOf(l); now.Hash != accepted.Instructions.Hash {
+		difference := Difference{instructionsMember, accepted.Instructions.Members[instructionsMember], now.Members[instructionsMember]}
+		changes = append(changes, Change{Kind: "changed", Members: []Difference{difference}})
+	}
+	for _, t := range l.Tools {
 		now := s.versionOf(t)
 		if before, known := accepted.Tools[t.Upstream]; !known {
 			changes = append(changes, compare(t.Upstream, "new", before, now))
@@ -216,7 +245,7 @@ func (s *server) review(ctx context.Context, accept bool) (changes []Change, _ e
 		changes = append(changes, Change{Tool: name, Kind: "removed"})
 	}
 	if accept {
-		err = s.accept(tools)
+		err = s.accept(l)
 	}
 	return changes, err
 }

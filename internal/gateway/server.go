@@ -72,7 +72,7 @@ func newServer(g *Gateway, entry config.Server) *server {
 	s.startupTimeout, s.timeout, _ = entry.Entry.Timeouts() // an entry with a bad one is invalid already
 	s.startupTimeout = cmp.Or(s.startupTimeout, defaultStartupTimeout)
 	if s.Launch.URL != "" {
-		s.account = signin.New(s.Name, s.Launch, g.options.Files.UserDir, g.options.CacheDir)
+		s.account = signin.New(s.Name, s.Launch, g.options.Files.LoginDir(entry), g.options.CacheDir)
 	}
 	s.Launch.Conceal()
 	return s

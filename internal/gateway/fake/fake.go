@@ -31,9 +31,10 @@ type request struct {
 }
 
 type server struct {
-	quirk string
-	tools []string // definitions
-	log   *os.File
+	quirk        string
+	instructions []byte
+	tools        []string // definitions
+	log          *os.File
 }
 
 // Main serves the legacy protocol on stdio. What a tool does depends on its name: see call.
@@ -43,12 +44,14 @@ func Main(args []string) {
 	flags.StringVar(&s.quirk, "quirk", "", "mute, dies, noisy, ignores-probe, probe-kills or stuck-cursor")
 	names := flags.String("tools", "echo,reply,env,crash,hang,progress,grow,spawn", "the tools' names")
 	file := flags.String("definitions", "", "a file of tools, one to a line, in place of -tools")
+	instructions := flags.String("instructions", "", "a file that holds its instructions")
 	log := flags.String("log", os.DevNull, "a file that gets `start` and each method")
 	gate := flags.String("gate", "", "a file whose arrival ends the start")
 	_ = flags.Parse(args)
 
 	s.log, _ = os.OpenFile(*log, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	fmt.Fprintln(s.log, "start")
+	s.instructions, _ = os.ReadFile(*instructions) // there may be none
 	if *gate != "" {
 		await(*gate)
 	}
@@ -106,7 +109,7 @@ func text(s string) string {
 func (s *server) answer(req request) string {
 	switch req.Method {
 	case "initialize":
-		return `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true},"resources":{}},"serverInfo":{"name":"fake","version":"1"}}`
+		return `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true},"resources":{}},"serverInfo":{"name":"fake","version":"1"},"instructions":` + string(quote(string(s.instructions))) + "}"
 	case "tools/list":
 		from, _ := strconv.Atoi(req.Params.Cursor)
 		to, next := min(from+max(5, len(s.tools)/4), len(s.tools)), "null"

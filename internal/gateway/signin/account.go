@@ -38,14 +38,15 @@ type Account struct {
 	secrets secrets
 }
 
-// New does no work. Tokens are kept under userDir. What a server last asked for is kept under cacheDir, unless that is empty.
-func New(name string, launch config.Launch, userDir, cacheDir string) *Account {
+// New does no work. Tokens are kept in loginDir, which is this server's alone.
+// What it last asked for is kept under cacheDir, unless that is empty.
+func New(name string, launch config.Launch, loginDir, cacheDir string) *Account {
 	// A token belongs to the URL that it was given for: an entry that is pointed elsewhere has none.
-	sum := sha256.Sum256([]byte(name + "\x00" + launch.URL + "\x00" + launch.OAuth.ClientID))
+	sum := sha256.Sum256([]byte(filepath.Base(loginDir) + "\x00" + launch.URL + "\x00" + launch.OAuth.ClientID))
 	key := hex.EncodeToString(sum[:16])
-	a := &Account{name: name, launch: launch, store: store{account: key}}
-	if userDir != "" {
-		a.store.path = filepath.Join(userDir, "logins", key+".json")
+	a := &Account{name: name, launch: launch}
+	if loginDir != "" {
+		a.store.path = filepath.Join(loginDir, key+storeSuffix)
 	}
 	if cacheDir != "" {
 		a.notes = challengeFile(filepath.Join(cacheDir, "challenges", key+"-"+launch.Key()))

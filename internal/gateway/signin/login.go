@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -143,17 +145,19 @@ func (a *Account) identify(options *auth.AuthorizationCodeHandlerConfig) {
 	}
 }
 
-// Logout forgets the tokens, and reports whether there were any.
-func (a *Account) Logout(ctx context.Context) (had bool, err error) {
-	unlock, err := a.store.lock(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	if err = a.store.delete(); errors.Is(err, fs.ErrNotExist) {
+// Forget deletes the tokens in a server's loginDir, whichever URL they were given for, and reports whether there were any.
+func Forget(ctx context.Context, loginDir string) (had bool, err error) {
+	entries, err := os.ReadDir(loginDir)
+	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err == nil {
-		a.notes.write(challenge{Status: http.StatusUnauthorized})
 	}
-	return true, err
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), storeSuffix) {
+			had, err = true, errors.Join(err, store{filepath.Join(loginDir, entry.Name())}.delete(ctx))
+		}
+	}
+	return had, err
 }
+
+// NoteLogout lets Needed tell, without asking the server, that its token has gone.
+func (a *Account) NoteLogout() { a.notes.write(challenge{Status: http.StatusUnauthorized}) }

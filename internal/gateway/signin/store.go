@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -55,13 +56,19 @@ func (l *login) due() bool {
 // A store keeps one server's login for all of the user's processes. Its file holds the login, or says
 // that the keyring does. So the keyring is opened only for a server that has one, and only after a change.
 type store struct {
-	path    string // empty if the user has no folder
-	account string // in the keyring
+	path string // empty if the user has no folder
 }
+
+const storeSuffix = ".json"
+
+// account names the login in the keyring.
+func (s store) account() string { return strings.TrimSuffix(filepath.Base(s.path), storeSuffix) }
 
 type storeFile struct {
 	Login *login    `json:"login,omitzero"` // nil if it is in the keyring
 	Saved time.Time `json:"saved"`          // makes each version of the file differ
+	// Stray says that the keyring may hold tokens too: it had earlier ones, or may yet carry out a write that it did not answer.
+	Stray bool `json:"stray,omitzero"`
 }
 
 // version returns text that changes whenever the login does, and is empty if there is none.
@@ -80,7 +87,7 @@ func (s store) load() (*login, error) {
 	if json.Unmarshal(data, &file) != nil || file.Login != nil {
 		return file.Login, nil
 	}
-	secret, err := withKeyring(func() (string, error) { return keyring.Get(keyringService, s.account) })
+	secret, err := withKeyring(func() (string, error) { return keyring.Get(keyringService, s.account()) })
 	if err != nil && !errors.Is(err, keyring.ErrNotFound) {
 		return nil, fmt.Errorf("its token is in the system's keyring, which cannot be read: %w", err)
 	}
@@ -96,12 +103,13 @@ func (s store) save(l *login) (inKeyring bool, err error) {
 		return false, err
 	}
 	if os.Getenv(keyringVar) != "off" {
-		if _, err := withKeyring(func() (string, error) { return "", keyring.Set(keyringService, s.account, string(secret)) }); err == nil {
+		_, err = withKeyring(func() (string, error) { return "", keyring.Set(keyringService, s.account(), string(secret)) })
+		if err == nil {
 			file.Login = nil
 		}
 	}
 	if file.Login != nil {
-		_ = s.clearKeyring() // of an earlier login, which nothing will read again
+		file.Stray = errors.Is(err, errSilent) || s.clearKeyring() != nil
 	}
 	data, err := json.Marshal(file)
 	if err != nil {
@@ -110,23 +118,42 @@ func (s store) save(l *login) (inKeyring bool, err error) {
 	return file.Login == nil, maybe.WriteFile(s.path, data, 0o600)
 }
 
-// clearKeyring deletes the login from the keyring, if the file says that it is there.
-func (s store) clearKeyring() error {
-	var file storeFile
-	if json.Unmarshal([]byte(s.version()), &file) == nil && file.Login == nil {
-		_, err := withKeyring(func() (string, error) { return "", keyring.Delete(keyringService, s.account) })
-		if err != nil && !errors.Is(err, keyring.ErrNotFound) {
-			return fmt.Errorf("the token cannot be deleted from the system's keyring: %w", err)
-		}
-	}
-	return nil
+// read returns the file, and whether it is there and sound.
+func (s store) read() (file storeFile, ok bool) {
+	ok = json.Unmarshal([]byte(s.version()), &file) == nil
+	return file, ok
 }
 
-func (s store) delete() error {
-	if err := s.clearKeyring(); err != nil {
+// clearKeyring deletes the login from the keyring, if the file says that it may be there.
+func (s store) clearKeyring() error {
+	if file, ok := s.read(); !ok || file.Login != nil && !file.Stray {
+		return nil
+	}
+	_, err := withKeyring(func() (string, error) { return "", keyring.Delete(keyringService, s.account()) })
+	if errors.Is(err, keyring.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (s store) delete(ctx context.Context) error {
+	unlock, err := s.lock(ctx)
+	if err != nil {
 		return err
 	}
-	return os.Remove(s.path)
+	defer unlock()
+	file, _ := s.read()
+	keyringErr := s.clearKeyring()
+	if keyringErr != nil && file.Login == nil {
+		return fmt.Errorf("the token cannot be deleted from the system's keyring: %w", keyringErr)
+	}
+	if err := os.Remove(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if keyringErr != nil {
+		return fmt.Errorf("the token's file is deleted, but the system's keyring may have a copy, as %s of %s: %w", s.account(), keyringService, keyringErr)
+	}
+	return nil
 }
 
 // lock keeps other processes from changing the login. A refresh token may be good for one use
@@ -145,6 +172,8 @@ func (s store) lock(ctx context.Context) (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
+var errSilent = errors.New("it did not answer; it may be locked")
+
 // withKeyring gives up on a keyring that does not answer, since its calls take no context.
 func withKeyring(call func() (string, error)) (string, error) {
 	var secret string
@@ -158,6 +187,6 @@ func withKeyring(call func() (string, error)) (string, error) {
 	case err := <-done:
 		return secret, err
 	case <-time.After(keyringPatience):
-		return "", errors.New("it did not answer; it may be locked")
+		return "", errSilent
 	}
 }
