@@ -34,9 +34,13 @@ func AnyOverlaps(scopes []Scope) func(Scope) bool {
 		patterns[i] = s.pattern()
 	}
 	return func(t Scope) bool {
-		theirs := t.pattern()
+		var theirs pattern // most scopes are told apart by their bases alone
 		for i, s := range scopes {
-			if overlap, certain := s.overlapsByBase(t); overlap || !certain && patterns[i].meets(theirs) {
+			overlap, certain := s.overlapsByBase(t)
+			if !certain && theirs.paths == nil {
+				theirs = t.pattern()
+			}
+			if overlap || !certain && patterns[i].meets(theirs) {
 				return true
 			}
 		}

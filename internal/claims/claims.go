@@ -109,8 +109,8 @@ func On(tx *board.Tx, s field.Scope) []store.Claim { return standing(tx, overlap
 // Of returns an agent's claims, oldest first.
 func Of(tx *board.Tx, agent string) []store.Claim { return standing(tx, tx.ClaimsOf(agent)) }
 
-// ByToken returns one claim.
-func ByToken(tx *board.Tx, token int64) []store.Claim { return standing(tx, tx.Claim(token)) }
+// ByToken returns the claims with these tokens.
+func ByToken(tx *board.Tx, tokens ...int64) []store.Claim { return standing(tx, tx.Claim(tokens...)) }
 
 // Where returns, of all claims, those that keep picks. Only their holders are asked whether they live, which is the costly part.
 func Where(tx *board.Tx, keep func(store.Claim) bool) []store.Claim {

@@ -21,9 +21,8 @@ type Handoff struct {
 
 // handoffCells returns those that overlap a claim.
 func handoffCells(tx *board.Tx, rows []store.Claim) []field.Cell {
-	cells, _ := signals.Read(tx, signals.Filter{Signal: field.Handoff}, signals.All)
 	within := field.AnyOverlaps(scopesOf(rows))
-	return slices.DeleteFunc(cells, func(cell field.Cell) bool { return !within(field.Scope{Base: cell.Zone, File: true}) })
+	return signals.Where(tx, field.Handoff, func(zone string) bool { return within(field.Scope{Base: zone, File: true}) })
 }
 
 // handoffNotes returns all the notes in some cells, latest first.

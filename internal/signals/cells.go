@@ -38,6 +38,18 @@ func On(tx *board.Tx, zone string, least float64) []field.Cell {
 	return slices.DeleteFunc(cells, func(c field.Cell) bool { return c.Zone != zone })
 }
 
+// Where returns the cells of a signal whose zones keep picks. Only those are read whole.
+func Where(tx *board.Tx, signal string, keep func(zone string) bool) []field.Cell {
+	v := open(tx)
+	var kept []*tally
+	for _, zone := range Leading(tx, signal, All) {
+		if keep(zone) {
+			kept = append(kept, v.tally(field.Key{Zone: zone, Signal: signal}))
+		}
+	}
+	return v.pick(v.sums(kept), Filter{})
+}
+
 // Read returns, strongest first, up to limit of the cells that f picks. If f has no Least, total counts them all.
 func Read(tx *board.Tx, f Filter, limit int) (cells []field.Cell, total int) {
 	v := open(tx)

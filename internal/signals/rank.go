@@ -58,7 +58,8 @@ func (v *view) strongest(signal string, least float64, limit int) (cells []field
 	return append(cells, v.pick(whole, Filter{Least: least})...), total
 }
 
-// Leading returns the zones of a signal's strongest stored cells, up to limit, and of its latest deposits. It reads no cell.
+// Leading returns the zones of a signal's strongest stored cells, up to limit, and of its latest deposits.
+// It reads no cell, so some may have faded.
 func Leading(tx *board.Tx, signal string, limit int) (zones []string) {
 	v := open(tx)
 	for _, k := range v.behind {
@@ -66,11 +67,9 @@ func Leading(tx *board.Tx, signal string, limit int) (zones []string) {
 			zones = append(zones, k.Zone)
 		}
 	}
-	for _, s := range v.signals(signal) {
-		for _, leader := range v.Leaders(signal, v.floor(s.HalfLife), limit) {
-			if !v.outdated(leader.Zone, signal) {
-				zones = append(zones, leader.Zone)
-			}
+	for _, leader := range v.Leaders(signal, lowest, limit) {
+		if !v.outdated(leader.Zone, signal) {
+			zones = append(zones, leader.Zone)
 		}
 	}
 	return zones

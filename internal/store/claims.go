@@ -81,9 +81,9 @@ func (tx *Tx) MoveClaim(token int64, checkout string) {
 
 // The queries below return lapsed claims too.
 
-// Claim returns the zones of one claim.
-func (tx *Tx) Claim(token int64) []Claim {
-	return all(tx, scanClaim, selectClaims+`WHERE token = ?1 ORDER BY base, glob`, token)
+// Claim returns the zones of the claims with these tokens, in one round trip.
+func (tx *Tx) Claim(tokens ...int64) []Claim {
+	return slices.Concat(allForEach(tx, scanClaim, selectClaims+`WHERE token = ?1 ORDER BY base, glob`, tokens, alone)...)
 }
 
 // ClaimsOf returns an agent's claims, oldest first.

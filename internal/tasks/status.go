@@ -76,14 +76,12 @@ func reviewDependents(tx *board.Tx, id string) {
 // taken returns the tasks that are stored as taken: those whose claims stand, with those claims, and those whose claims have lapsed.
 func taken(tx *board.Tx) (held []store.Task, by []store.Claim, abandoned []store.Task) {
 	all := tx.TasksIn(Taken, maxListed, 0)
-	if len(all) == 0 {
-		return nil, nil, nil
+	tokens := make([]int64, len(all))
+	for i, t := range all {
+		tokens[i] = t.Token
 	}
+	by = claims.ByToken(tx, tokens...)
 	stands := make(map[int64]bool, len(all))
-	for _, t := range all {
-		stands[t.Token] = false
-	}
-	by = claims.Where(tx, func(c store.Claim) bool { _, ok := stands[c.Token]; return ok })
 	for _, c := range by {
 		stands[c.Token] = true
 	}
