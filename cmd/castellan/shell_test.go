@@ -344,13 +344,38 @@ func TestWorkInASubmoduleIsNotDiscarded(t *testing.T) {
 		"git reset --hard --recurse-submodules", "git checkout --recurse-submodules -f", "git restore --recurse-submodules .",
 		"git submodule foreach git reset --hard", "git submodule -q foreach --recursive 'git status; git checkout .'",
 		"git submodule update --init --force", "git submodule deinit -f lib",
+		"git -c submodule.recurse=true reset --hard", "git -c Submodule.Recurse checkout -- lib", "git reset --hard --recurse",
+		"git restore --recurse-submodules=yes :/", "git config submodule.recurse true && git checkout .",
 	} {
 		a.expect(a.shell(command), denied, "lib/a.go (wren)")
 	}
 	for _, command := range []string{"git reset --hard", "git submodule update", "git submodule update -f idle", "git submodule foreach git clean -f"} {
 		a.expect(a.shell(command), passes)
 	}
+	p.git("config", "submodule.recurse", "on")
+	for _, command := range []string{"git reset --hard", "git checkout .", "git restore '*'", "git switch -f -c next", "cd idle && git -C .. checkout -f"} {
+		a.expect(a.shell(command), denied, "lib/a.go (wren)")
+	}
+	for _, command := range []string{"git reset --hard --no-recurse-submodules", "git -c submodule.recurse=0 checkout .", "git restore idle", "git stash"} {
+		a.expect(a.shell(command), passes)
+	}
 	if got := p.read("lib/a.go"); got != "wren's" {
 		t.Errorf("the work is now %q", got)
+	}
+	p.write("tidy.sh", "echo tidy > lib/a.go")
+	a.expect(a.shell("sh tidy.sh"), passes, "lib/a.go, claimed by wren, changed while your command ran")
+}
+
+func TestAWideClaimLeavesGitsOwnFilesAlone(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.write(".git/index.lock", "")
+	p.write(".git/rebase-merge/done", "")
+	p.castellan("--agent", "wren", "call", "claim_zone", "zones=.", "zones=**/*.lock", "zones=.git/hooks")
+	a := p.editor("claude").chat("a")
+	a.expect(a.edit(".git/info/exclude"), passes)
+	a.expect(a.shell("rm -r .git/index.lock .git/rebase-merge"), passes)
+	for _, command := range []string{"touch .gitignore", "touch .git/hooks/pre-commit", "rm -rf .git"} {
+		a.expect(a.shell(command), denied, "wren")
 	}
 }

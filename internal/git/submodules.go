@@ -16,7 +16,7 @@ func (g Repo) Submodules(ctx context.Context) []string {
 
 // SubmodulesByName is Submodules, with the name that git's settings have for each.
 func (g Repo) SubmodulesByName(ctx context.Context) map[string]string {
-	if _, err := os.Lstat(filepath.Join(g.Dir, ".gitmodules")); err != nil {
+	if !g.hasSubmodules() {
 		return nil
 	}
 	records, _ := g.Records(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`) // it fails if there are none
@@ -27,4 +27,18 @@ func (g Repo) SubmodulesByName(ctx context.Context) map[string]string {
 		}
 	}
 	return paths
+}
+
+// RecursesIntoSubmodules reports whether git's settings make commands such as reset act in the worktree's submodules too.
+func (g Repo) RecursesIntoSubmodules(ctx context.Context) bool {
+	if !g.hasSubmodules() {
+		return false
+	}
+	value, _ := g.Run(ctx, "config", "--type=bool", "--get", "submodule.recurse") // it fails if that is not set
+	return value == "true"
+}
+
+func (g Repo) hasSubmodules() bool {
+	_, err := os.Lstat(filepath.Join(g.Dir, ".gitmodules"))
+	return err == nil
 }

@@ -110,21 +110,26 @@ func (s *site) trespass(holder, zone string) {
 	s.trespasses[i].zones = append(s.trespasses[i].zones, zone)
 }
 
-// listedByGit returns the files that one `git status` lists, and the guarded ones that differ between HEAD and
-// where it was when the command began, as after a pull or a change of branch. If git fails or is too slow, they go unnoticed.
+// listedByGit returns the files that `git status` lists here and in submodules, and the guarded ones that differ between HEAD
+// and where it was when the command began, as after a pull or a change of branch. If git fails or is too slow, they go unnoticed.
 func (s *site) listedByGit(ctx context.Context) (files []string) {
 	if s.ws.GitDir == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitWait)
 	defer cancel()
-	repo, path := git.Repo{Dir: s.ws.Checkout}, func(e git.Edit) string { return e.Path }
 	if len(s.lookout.guarded) > 0 {
-		edits, _ := repo.Diff(ctx, []string{fmt.Sprintf("HEAD@{%d}", s.began.Unix()-1), "HEAD"}, nil) // the log counts whole seconds
-		files = coveredBy(s.lookout.guarded, each(edits, path))
+		edits, _ := git.Repo{Dir: s.ws.Checkout}.Diff(ctx, []string{fmt.Sprintf("HEAD@{%d}", s.began.Unix()-1), "HEAD"}, nil) // the log counts whole seconds
+		files = coveredBy(s.lookout.guarded, each(edits, func(e git.Edit) string { return e.Path }))
 	}
-	status, _ := repo.Status(ctx, nil)
-	return append(files, each(status.Edits, path)...)
+	for _, dir := range append([]string{s.ws.Checkout}, submodules(ctx, s.ws.Checkout)...) {
+		status, _ := git.Repo{Dir: dir}.Status(ctx, nil)
+		below, _ := filepath.Rel(s.ws.Checkout, dir)
+		for _, e := range status.Edits {
+			files = append(files, filepath.ToSlash(filepath.Join(below, e.Path)))
+		}
+	}
+	return files
 }
 
 // changedSince returns when each of the candidates changed, of those that have since a time.

@@ -114,7 +114,7 @@ func guardedIn(ctx context.Context, conv *presence.Conversation, s *site, tree s
 		case kind == field.File && scope.Covers(start) && changes(start):
 			zones = append(zones, start)
 		case kind != field.Folder:
-		case tree.Whole() && scope.Covers(start) && (scope.Glob == "" && scope.Base == start || forbidden(conv, start) != nil):
+		case tree.Whole() && scope.Covers(start) && (scope.Glob == "" && scope.Base == start || path.Base(start) == ".git" || forbidden(conv, start) != nil):
 			zones = append(zones, start)
 		default:
 			if _, ok := listed[start]; !ok {

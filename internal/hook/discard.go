@@ -21,20 +21,30 @@ const (
 	leftWork = "left work"
 )
 
-// byRepository replaces each discard that runs in submodules with one for each of them.
+// byRepository gives each submodule that a discard runs in a discard of its own.
 func byRepository(ctx context.Context, discards []shell.Discard) (spread []shell.Discard) {
 	for _, d := range discards {
 		if d.Submodules == nil {
 			spread = append(spread, d)
-		} else if repo, err := workspace.Find(d.Dir, false); err == nil {
-			named := each(d.Submodules, func(path string) string {
-				path, _ = filepath.EvalSymlinks(path)
-				return path
-			})
-			for _, dir := range submodules(ctx, repo.Checkout) {
-				if d.Dir = dir; slices.ContainsFunc(named, func(path string) bool { return within(path, dir) }) {
-					spread = append(spread, d)
-				}
+		}
+		repo, err := workspace.Find(d.Dir, false)
+		if err != nil {
+			continue
+		}
+		paths := d.Submodules
+		if r := d.Recursion; paths == nil && r != nil && (!r.IfConfigured || (git.Repo{Dir: repo.Checkout}).RecursesIntoSubmodules(ctx)) {
+			paths, d.Pathspecs = r.Paths, nil
+		}
+		if paths == nil {
+			continue
+		}
+		named := each(paths, func(path string) string {
+			path, _ = filepath.EvalSymlinks(path)
+			return path
+		})
+		for _, dir := range submodules(ctx, repo.Checkout) {
+			if d.Dir = dir; slices.ContainsFunc(named, func(path string) bool { return within(path, dir) }) {
+				spread = append(spread, d)
 			}
 		}
 	}

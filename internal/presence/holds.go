@@ -2,6 +2,7 @@ package presence
 
 import (
 	"slices"
+	"strings"
 
 	"castellan/internal/board"
 	"castellan/internal/claims"
@@ -29,6 +30,10 @@ type Hold struct {
 // Holds returns others' claims on a file, or on anything in a folder.
 func (c *Conversation) Holds(zone string) (holds []Hold) {
 	for _, claim := range claims.On(c.tx, c.tx.Session.ScopeOf(zone)) {
+		// Git's own files are nobody's work, unless a claim names them.
+		if strings.Contains("/"+zone, "/.git/") && !strings.Contains("/"+claim.Scope.String()+"/", "/.git/") {
+			continue
+		}
 		holders := holders(c.tx, claim)
 		own, sure := c.owns(claim, holders)
 		if own && sure || c.parentOwns(claim, holders) {

@@ -20,6 +20,9 @@ func (s *scope) git(args []string, in stream) stream {
 	if verb == "rev-parse" && slices.Equal(args, []string{"--show-toplevel"}) {
 		return stream{text: s.top()}
 	}
+	if i := slices.Index(args, recurseSetting); verb == "config" && i >= 0 && i+1 < len(args) {
+		s.recursion = new(gitTrue(args[i+1]))
+	}
 	if among(verb, gitReaders) {
 		return stream{}
 	}
@@ -68,13 +71,38 @@ func (s *scope) git(args []string, in stream) stream {
 	case "submodule":
 		s.submodule(parseLeading(args, "").operands)
 	}
-	if slices.Contains(args, "--recurse-submodules") {
-		for _, d := range s.Discards[before:] {
-			d.Submodules, d.Pathspecs = s.reach(d.Pathspecs), nil
-			s.discard(d)
-		}
+	if among(verb, "reset checkout switch restore") {
+		s.recurse(s.Discards[before:], global.values("-c"), parse(args, ""))
 	}
 	return stream{}
+}
+
+// recurseSetting makes git's commands act in submodules too.
+const recurseSetting = "submodule.recurse"
+
+// recurse says how far into submodules the discards of one command reach. Its own options outrank its -c settings.
+func (s *scope) recurse(discards []Discard, settings []string, a arguments) {
+	choice := s.recursion
+	for _, setting := range settings {
+		if key, value, valued := strings.Cut(setting, "="); strings.EqualFold(key, recurseSetting) {
+			choice = new(!valued || gitTrue(value))
+		}
+	}
+	for _, o := range a.options { // git takes any start of an option that is no other's
+		if name, negated := strings.CutPrefix(o.name, "--no"); strings.HasPrefix(strings.TrimLeft(name, "-"), "rec") {
+			choice = new(!negated && (o.value == "" || gitTrue(o.value)))
+		}
+	}
+	if choice != nil && !*choice {
+		return
+	}
+	for i, d := range discards {
+		discards[i].Recursion = &Recursion{Paths: s.reach(d.Pathspecs), IfConfigured: choice == nil}
+	}
+}
+
+func gitTrue(value string) bool {
+	return value != "" && !among(strings.ToLower(value), "false no off 0")
 }
 
 // top returns the top of the checkout that the shell is in, or "".
@@ -96,6 +124,11 @@ func (s *scope) discard(d Discard) {
 // reach returns the paths that a command on submodules names, or else the whole checkout.
 func (s *scope) reach(names []string) (paths []string) {
 	for _, name := range names {
+		if fromTop, ok := strings.CutPrefix(name, ":/"); ok {
+			name = filepath.Join(s.top(), fromTop)
+		} else if filepath.Base(name) == "*" { // which in a pathspec matches at any depth
+			name = filepath.Dir(name)
+		}
 		paths = append(paths, s.path(name))
 	}
 	if paths == nil {

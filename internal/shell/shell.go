@@ -56,6 +56,13 @@ type Discard struct {
 	Tracked, Untracked bool
 	// Submodules, if set, makes it run not in Dir, but in each submodule at or below these paths.
 	Submodules []string
+	Recursion  *Recursion // if it may run in submodules as well as in Dir
+}
+
+// A Recursion says in which submodules a Discard runs too.
+type Recursion struct {
+	Paths        []string // it runs in those at or below these
+	IfConfigured bool     // it does so only if git's settings have submodule.recurse
 }
 
 // Analyse returns the effects of a command that starts in dir, for a user with that home folder.
@@ -75,6 +82,7 @@ func Analyse(command, dir, home string) Effects {
 type analysis struct {
 	Effects
 	work, steps, depth int
+	recursion          *bool // what `git config` has set submodule.recurse to
 }
 
 // unknown stands in a word for text that only running the command would tell.
