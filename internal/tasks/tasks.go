@@ -121,9 +121,9 @@ func Scopes(s board.Session, id string, zones []string) []field.Scope {
 	return scopes
 }
 
-// permit refuses a task that has a zone which is not allowed. A nil allowed permits all.
+// permit refuses a task that has a zone which is not allowed. A nil allowed permits all, and so does the zero task.
 func permit(tx *board.Tx, t store.Task, allowed func(field.Scope) bool) error {
-	if len(t.Zones) == 0 || allowed == nil {
+	if t.ID == "" && len(t.Zones) == 0 || allowed == nil {
 		return nil
 	}
 	for _, zone := range Scopes(tx.Session, t.ID, t.Zones) {
