@@ -166,8 +166,31 @@ func (t *tool) misspelt(key string) error {
 	return unknownName("argument", key, names).WithHint("%s takes: %s.", t.Name, strings.Join(names, ", "))
 }
 
+// synonyms are the names that callers use for one another, the likeliest first.
+var synonyms = [][]string{
+	{"text", "body", "note", "reason", "content", "message", "description", "comment", "value"},
+	{"zone", "zones", "paths", "files", "path", "file", "folder", "dir"},
+	{"key", "id", "name"},
+	{"query", "search", "q"},
+	{"after", "dependencies", "depends_on", "blocked_by"},
+}
+
+// unknownName suggests a known name that means the same or is spelt much the same. Failing that, it lists them.
 func unknownName(kind, key string, known []string) *Error {
-	return fault.Invalid("unknown %s %q; did you mean %q?", kind, text.Clip(key, field.MaxName), text.Nearest(key, known, 1)[0])
+	key = text.Clip(key, field.MaxName)
+	var meant []string
+	for _, group := range synonyms {
+		if slices.Contains(group, strings.ToLower(key)) {
+			meant = slices.DeleteFunc(slices.Clone(group), func(name string) bool { return !slices.Contains(known, name) })
+		}
+	}
+	if nearest := text.Nearest(key, known, 1)[0]; text.Near(key, nearest) {
+		meant = slices.Insert(meant, 0, nearest)
+	}
+	if len(meant) == 0 {
+		return fault.Invalid("unknown %s %q; expected one of %s", kind, key, strings.Join(known, ", "))
+	}
+	return fault.Invalid("unknown %s %q; did you mean %q?", kind, key, meant[0])
 }
 
 func namesOf(params []param) (names []string) {

@@ -3,12 +3,9 @@ package text
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Clip cuts s to at most limit bytes at a character boundary, and marks the cut with "…".
@@ -59,28 +56,6 @@ func printable(r rune) rune {
 		return utf8.RuneError
 	}
 	return r
-}
-
-// Nearest returns at most n of the names, those closest to word first.
-// A name that contains the word, or is contained in it, beats any misspelling.
-func Nearest(word string, names []string, n int) []string {
-	word = strings.ToLower(Clip(word, 128))
-	distance := make(map[string]int, len(names))
-	for _, name := range names {
-		lower := strings.ToLower(name)
-		distance[name] = levenshtein.ComputeDistance(word, lower)
-		if !strings.Contains(lower, word) && !strings.Contains(word, lower) {
-			distance[name] += 1000
-		}
-	}
-	names = slices.Clone(names)
-	slices.SortStableFunc(names, func(a, b string) int { return distance[a] - distance[b] })
-	return names[:min(n, len(names))]
-}
-
-// Alike reports whether one name could be a slip for the other.
-func Alike(a, b string) bool {
-	return levenshtein.ComputeDistance(strings.ToLower(a), strings.ToLower(b)) <= min(len(a), len(b), 10)/5
 }
 
 // Dollars words a cost, with enough digits that a small one does not read as nothing.
