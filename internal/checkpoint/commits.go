@@ -18,7 +18,7 @@ func FromCommits(ctx context.Context, dir, top, from, to string) (c *Checkpoint,
 		}
 	}()
 	g := git.Repo{Dir: top}
-	gitDir, err := g.Run(ctx, "rev-parse", "--absolute-git-dir")
+	gitDir, err := g.GitDir(ctx)
 	if err != nil {
 		return nil, err
 	}

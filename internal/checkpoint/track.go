@@ -63,7 +63,7 @@ func (c *Checkpoint) enter(ctx context.Context, folder name, found *toRead) erro
 	if err != nil {
 		return err
 	}
-	gitDir, err := git.Repo{Dir: c.abs(folder)}.Run(ctx, "rev-parse", "--absolute-git-dir")
+	gitDir, err := git.Repo{Dir: c.abs(folder)}.GitDir(ctx)
 	if err != nil {
 		return err
 	}

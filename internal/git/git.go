@@ -104,6 +104,11 @@ func (g Repo) Resolve(ctx context.Context, revision string) (string, error) {
 // Head returns the commit that is checked out, or "" before the first one.
 func (g Repo) Head(ctx context.Context) (string, error) { return g.Resolve(ctx, "HEAD") }
 
+// GitDir returns the absolute path of git's own folder for the worktree.
+func (g Repo) GitDir(ctx context.Context) (string, error) {
+	return g.Run(ctx, "rev-parse", "--absolute-git-dir")
+}
+
 // Contains reports whether commit is tip or one of its ancestors. A commit that the repository lacks is neither.
 func (g Repo) Contains(ctx context.Context, tip, commit string) (bool, error) {
 	if id, err := g.Resolve(ctx, commit+"^{commit}"); id == "" {

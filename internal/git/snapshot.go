@@ -21,7 +21,7 @@ func (g Repo) Snapshot(ctx context.Context) (commit string, tooLarge []string, _
 		return "", nil, err
 	}
 	defer os.RemoveAll(dir)
-	gitDir, err := g.Run(ctx, "rev-parse", "--absolute-git-dir")
+	gitDir, err := g.GitDir(ctx)
 	if err != nil {
 		return "", nil, err
 	}
