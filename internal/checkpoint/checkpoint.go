@@ -176,10 +176,16 @@ func Unfinished(dir string) bool {
 	return err == nil
 }
 
-// Pending reports whether a checkpoint holds work that has never been in the checkout. One that cannot be read is taken to.
+// Pending reports whether a checkpoint holds work that has never been in the checkout, or a file's content
+// that was undone, which may have an edit of the user's in it. One that cannot be read is taken to.
 func Pending(dir string) bool {
 	c := &Checkpoint{dir: dir}
 	err := c.load()
+	for _, change := range c.state.Changes {
+		if change.Out && change.After.exists() {
+			return true
+		}
+	}
 	return c.state.Pending || err != nil && !errors.Is(err, fs.ErrNotExist)
 }
 

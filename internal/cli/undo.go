@@ -78,7 +78,7 @@ func (a *app) undoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.reportRestored(r, "reverted in "+c.Top(), "redo: castellan episodes apply "+id)
+			return a.reportRestored(r, "reverted in "+c.Top(), "redo: castellan episodes apply "+id+"\nIf an edit of yours went too, add its path to that. `castellan clean` keeps it.")
 		})
 }
 
