@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
 
 	"castellan/internal/proc"
@@ -17,7 +19,9 @@ const grace = 2 * time.Second
 // environment returns that of a worker or a check, which runs in dir.
 // The goal's id is how a castellan that either of them starts finds the run's store.
 func (e *Engine) environment(dir string, more ...string) []string {
-	return append((&exec.Cmd{Dir: dir}).Environ(), append(more, "CASTELLAN_GOAL_ID="+e.ID)...)
+	// The run's own pane shows no worker, and one that gets a pane is told of that.
+	env := slices.DeleteFunc((&exec.Cmd{Dir: dir}).Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TMUX_PANE=") })
+	return append(env, append(more, "CASTELLAN_GOAL_ID="+e.ID)...)
 }
 
 // A process is a worker or a check, with all that it starts.

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"castellan/internal/board"
 	"castellan/internal/checkpoint"
 	"castellan/internal/live"
+	"castellan/internal/presence"
 	"castellan/internal/workspace"
 )
 
@@ -24,7 +26,7 @@ const (
 // A Retention says which runs are old. A live run never is.
 type Retention struct {
 	OlderThan time.Duration
-	// Unapplied takes in the runs whose work has never been in the checkout.
+	// Unapplied takes in the runs whose work has been undone, or has never been in the checkout.
 	Unapplied bool
 }
 
@@ -77,8 +79,15 @@ func Remove(ws *workspace.Workspace, id string) (err error) {
 }
 
 // tidy removes old runs, and finishes the checkpoints of killed ones before this
-// run's changes can be taken for theirs. What fails here is tried again by the next run.
+// run's changes can be taken for theirs. It also forgets their workers. What fails here is tried again by the next run.
 func (e *Engine) tidy(ctx context.Context) {
+	killed, _ := board.Get(ctx, e.Tools.Read, func(tx *board.Tx) ([]string, error) { return presence.KilledWorkers(tx), nil })
+	for _, agent := range killed {
+		_ = e.Tools.As(agent).Write(ctx, func(tx *board.Tx) error {
+			presence.Leave(tx)
+			return nil
+		})
+	}
 	old, _ := OldRuns(e.ws, Retention{OlderThan: keptFor})
 	for _, id := range old {
 		_ = Remove(e.ws, id)
