@@ -21,10 +21,9 @@ func (e *Engine) openBranch(ctx context.Context) (tip string, err error) {
 		return "", err
 	}
 	isNew := tip == ""
-	if isNew {
-		if tip, err = l.repo.Head(ctx); tip == "" {
-			return "", cmp.Or(err, errors.New("the repository has no commit for a branch to start from: make one, or run with --in-place"))
-		}
+	l.head, err = l.repo.Head(ctx)
+	if tip = cmp.Or(tip, l.head); tip == "" || err != nil {
+		return "", cmp.Or(err, errors.New("the repository has no commit for a branch to start from: make one, or run with --in-place"))
 	}
 	if err := l.repo.Try(ctx, tip); err != nil {
 		return "", err

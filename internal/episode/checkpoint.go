@@ -43,7 +43,7 @@ func changesIn(saved *checkpoint.Checkpoint, id string) *Changes {
 	c := &Changes{Files: saved.Changes(), Foreign: saved.Foreign(), Unstaged: saved.Unstaged()}
 	c.setCommands(id)
 	for _, f := range c.Files {
-		if f.Status != "added" && isTest(f) {
+		if !isAdded(f) && isTest(f) {
 			c.Tests = append(c.Tests, f)
 		}
 	}

@@ -105,6 +105,7 @@ type Engine struct {
 	check      *checker               // nil without --until
 	checkpoint *checkpoint.Checkpoint // nil until a worker edits the checkout itself
 	inPlace    inPlace
+	stamps     checkoutStamps
 }
 
 // An ending is how a run ends, and why.
@@ -139,7 +140,7 @@ func Run(ctx context.Context, config Config) (*Record, error) {
 	}
 	e.loop(ctx, work)
 	stopWork()
-	return &e.record, e.finish(context.WithoutCancel(ctx))
+	return &e.record, e.finish(ctx)
 }
 
 // CallMCPTool calls a tool for a worker, through the registry that `castellan mcp` serves.
@@ -237,7 +238,9 @@ func (e *Engine) end(status Status, format string, args ...any) {
 }
 
 // finish waits for whatever was stopped, takes in the last of the queue, and saves the record.
-func (e *Engine) finish(ctx context.Context) error {
+// The end of interrupt stops only what the run can do without.
+func (e *Engine) finish(interrupt context.Context) error {
+	ctx := context.WithoutCancel(interrupt)
 	for len(e.active) > 0 {
 		e.exited(<-e.exits)
 	}
@@ -250,6 +253,7 @@ func (e *Engine) finish(ctx context.Context) error {
 	}
 	_ = e.storeProgress(ctx)
 	_ = e.release(ctx) // what cannot be released ends with this process
+	e.reportTestEdits(ctx, interrupt)
 	e.record.Ticks++
 	e.listOpenTasks(ctx)
 	e.dropUnfinished()

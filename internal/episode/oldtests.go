@@ -66,10 +66,10 @@ func (e *Engine) checkOldTests(ctx context.Context, site checkSite, name string,
 	if err != nil {
 		return unknown(err)
 	}
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c checkpoint.Change) bool { return !isTest(c) })
+	changes = changedTests(changes)
 	var edited []string
 	for _, c := range changes {
-		if c.Status != "added" {
+		if !isAdded(c) {
 			edited = append(edited, c.Path)
 		}
 	}
@@ -112,7 +112,7 @@ func (e *Engine) checkCopy(ctx context.Context, site checkSite, logName string, 
 	}
 	defer root.Close()
 	for _, c := range undo {
-		if err = errors.Join(root.RemoveAll(c.Path), root.MkdirAll(filepath.Dir(c.Path), 0o700)); err == nil && c.Status != "added" {
+		if err = errors.Join(root.RemoveAll(c.Path), root.MkdirAll(filepath.Dir(c.Path), 0o700)); err == nil && !isAdded(c) {
 			err = site.copyBefore(ctx, c.Path, dir)
 		}
 		if err != nil {

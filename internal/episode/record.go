@@ -50,8 +50,9 @@ type Record struct {
 	Remote       string               `json:"remote,omitzero"`
 	Landed       []Landed             `json:"landed,omitzero"`
 	LandedBefore int                  `json:"landed_before,omitzero"` // tasks that the branch had at the start, and HEAD lacked
-	Unmerged     []string             `json:"unmerged,omitzero"`      // the commits of an isolated run's attempts that were not taken
-	Flaky        []string             `json:"flaky_checks,omitzero"`  // the logs of checks that passed when tried again
+	TestEdits    []TestEdit           `json:"test_edits,omitzero"`
+	Unmerged     []string             `json:"unmerged,omitzero"`     // the commits of an isolated run's attempts that were not taken
+	Flaky        []string             `json:"flaky_checks,omitzero"` // the logs of checks that passed when tried again
 	Checks       []Check              `json:"checks,omitzero"`
 	Changes      *Changes             `json:"changes,omitzero"`
 	Instruments  Instruments          `json:"instrument_summary"`
@@ -85,6 +86,9 @@ type Wake struct {
 	Pane     string          `json:"pane,omitzero"`
 	Calls    []ToolCall      `json:"tool_results,omitzero"`
 	Task     string          `json:"task,omitzero"`
+
+	// Share is the part of --max-cost that its agent was told to keep within.
+	Share float64 `json:"max_cost_usd,omitzero"`
 
 	// The rest is as an agent's stream reports it.
 	host.Usage

@@ -62,11 +62,11 @@ func (e *Engine) withCommit(ctx context.Context, commit string, f func(*land.Slo
 	return context.Cause(ctx)
 }
 
-// checkIn runs the check that changes must pass, and puts that in the record.
-func (e *Engine) checkIn(ctx context.Context, slot *land.Slot, commit string) checkResult {
+// runTimedCheck runs the check that changes must pass, with a log of this kind.
+func (e *Engine) runTimedCheck(ctx context.Context, slot *land.Slot, kind string) checkResult {
 	timed, cancel := context.WithTimeout(ctx, e.slots.checkTime) // or one endless test would hold up every change
 	defer cancel()
-	r := e.runInSlotShell(timed, slot, e.slots.check, "queue")
+	r := e.runInSlotShell(timed, slot, e.slots.check, kind)
 	if ctx.Err() != nil {
 		return r
 	}
@@ -75,6 +75,15 @@ func (e *Engine) checkIn(ctx context.Context, slot *land.Slot, commit string) ch
 	}
 	if r.code != 0 {
 		r.findings = culprit.Ordered(r.output, slot.Dir)
+	}
+	return r
+}
+
+// checkIn checks the commit that a slot holds, and puts that in the record.
+func (e *Engine) checkIn(ctx context.Context, slot *land.Slot, commit string) checkResult {
+	r := e.runTimedCheck(ctx, slot, "queue")
+	if ctx.Err() != nil {
+		return r
 	}
 	e.post(func() {
 		e.record.Checks = append(e.record.Checks, Check{Tick: e.record.Ticks, Passed: r.code == 0, Exit: r.code, Millis: r.took.Milliseconds(), Commit: commit, Log: r.log})
@@ -144,7 +153,6 @@ func (e *Engine) checkBase(ctx context.Context, base string) error {
 	if l.check == "" && l.pool.Setup == "" {
 		return nil
 	}
-	e.note("start", "trying %s in a slot, before any wake", strings.Trim(l.pool.Setup+" && "+l.check, " &"))
 	e.note("start", "first trying %s in a slot", map[bool]string{true: "the check", false: "the setup"}[l.check != ""])
 	var verdict error
 	err := e.withCommit(ctx, base, func(slot *land.Slot) {
@@ -227,8 +235,12 @@ func (e *Engine) runCheckInSlot(ctx context.Context, name string) (r checkResult
 	return r
 }
 
-func changesBetween(ctx context.Context, repo git.Repo, from, to string) (changes []checkpoint.Change, _ error) {
+func changesBetween(ctx context.Context, repo git.Repo, from, to string) ([]checkpoint.Change, error) {
 	edits, err := repo.Diff(ctx, []string{from, to}, nil)
+	return changesOf(edits), err
+}
+
+func changesOf(edits []git.Edit) (changes []checkpoint.Change) {
 	for _, edit := range edits {
 		status := "modified"
 		if edit.From == "" {
@@ -238,5 +250,5 @@ func changesBetween(ctx context.Context, repo git.Repo, from, to string) (change
 		}
 		changes = append(changes, checkpoint.Change{Path: edit.Path, Status: status})
 	}
-	return changes, err
+	return changes
 }

@@ -38,9 +38,11 @@ type slots struct {
 	branch    land.Branch
 	queue     *land.Queue
 	queueDone chan struct{}
+	head      string // of a run of tasks: the checkout's commit at the start
 	base      string // of an isolated run: the checkout as it stood
-	// endPrivate is set if base is not the user's own commit, and gives up the mark on it.
-	endPrivate func() error
+	// These are set if base is not the user's own commit. They give up the mark on it, and the tidying that would follow a kill.
+	endPrivate    func() error
+	revokeTidying func()
 
 	check     string
 	checkTime time.Duration
@@ -177,5 +179,8 @@ func (e *Engine) closeSlots(ctx context.Context) {
 		e.endIsolation(ctx)
 	case e.Remote == "":
 		_, _ = l.branch.Tip(ctx) // which takes the branch back, if the last worker has committed on it
+	}
+	if l.revokeTidying != nil {
+		l.revokeTidying()
 	}
 }

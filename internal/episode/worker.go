@@ -47,6 +47,11 @@ func (e *Engine) runOnce(ctx context.Context, s *activeWake, b Brief, resume str
 	if err != nil {
 		return report{exit: exit{code: -1, unstarted: err}}, nil
 	}
+	started, err := e.expectStamps(s)
+	defer started()
+	if err != nil {
+		return report{exit: exit{code: -1, unstarted: err}}, nil
+	}
 	observation = &tail{limit: maxObservation}
 	raw := &ends{limit: 64 << 10}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(log, raw, observation), io.MultiWriter(log, raw)
@@ -54,7 +59,10 @@ func (e *Engine) runOnce(ctx context.Context, s *activeWake, b Brief, resume str
 	streams := s.cli != nil && s.cli.Stream != nil
 	if streams {
 		words, screen = &ends{limit: raw.limit}, new(mux.Screen)
-		s.activity.read(s.cli.Stream, s.dir, s.allowance.earlier, io.MultiWriter(log, words, trace.NewMaskWriter(screen)), e.host.Posted.Fire)
+		s.activity.read(s.cli.Stream, s.dir, s.allowance.earlier, io.MultiWriter(log, words, trace.NewMaskWriter(screen)), func() {
+			started()
+			e.host.Posted.Fire()
+		})
 		cmd.Stdout, cmd.Stderr = io.MultiWriter(raw, &s.activity), io.MultiWriter(log, raw, words)
 	}
 	start := startPlain

@@ -28,6 +28,8 @@ type CLI struct {
 	Launch  func(Job) (Launch, error)
 	Stream  *Stream // nil if its output is plain text
 
+	// Stamps, if set, returns those that it would make if it started in a folder now. It has made them by its first event.
+	Stamps func(dir string) []Stamp
 	// ResumesElsewhere is set if a conversation can go on in another folder than it began in.
 	ResumesElsewhere bool
 

@@ -19,6 +19,8 @@ import (
 //go:embed opencode.js
 var opencodePlugin string
 
+const opencodeSchema = "https://opencode.ai/config.json"
+
 func opencode() Host {
 	hooks := pluginFile(".opencode/plugins/castellan.js", opencodePlugin)
 	hooks.Added = true
@@ -28,7 +30,7 @@ func opencode() Host {
 		Signs:    []string{"opencode.json", "opencode.jsonc", ".opencode", ".config/opencode"},
 		Programs: []string{"opencode"},
 		Server: ServerFile{
-			Paths: []string{"opencode.json", "opencode.jsonc"}, Table: "mcp", Schema: "https://opencode.ai/config.json",
+			Paths: []string{"opencode.json", "opencode.jsonc"}, Table: "mcp", Schema: opencodeSchema,
 			Entry: ServerEntry{Type: "local", Command: Command{Program, "mcp"}},
 		},
 		Hooks:  hooks,
@@ -42,6 +44,7 @@ func opencode() Host {
 			Login:     "run `opencode auth login`",
 			Grant:     editsAndTools,
 			Launch:    launchOpencode,
+			Stamps:    opencodeStamps,
 			Stream:    opencodeStream(),
 			LoggedOut: []string{"API key is missing"},
 			Refused:   []string{"specified a rule which prevents you", "auto-rejecting"},

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"castellan/internal/host"
 )
 
 // AttemptRefs is the prefix of the refs that hold work which has not landed. Each ref's log has the earlier attempts.
@@ -22,6 +24,8 @@ type attempt struct {
 	Base    string `json:"base"`
 	Private bool   `json:"private,omitzero"`
 	Resumed bool   `json:"resumed,omitzero"` // it began with an earlier attempt's work
+	// Stamps are set while the worker is starting, so that those of a killed run are not saved as its work.
+	Stamps []host.Stamp `json:"stamps,omitzero"`
 }
 
 // refName spells a task's id as git allows in a ref.
@@ -97,6 +101,28 @@ func (s *Slot) Begin(ctx context.Context, task, message, tip string) (conflicts 
 
 // Resumed reports whether Begin put an earlier attempt's work in the slot.
 func (s *Slot) Resumed() bool { return s.state.Unsaved != nil && s.state.Unsaved.Resumed }
+
+// ExpectStamps records what the worker will add to the slot's files as it starts. With no attempt begun, no file is saved anyway.
+func (s *Slot) ExpectStamps(stamps []host.Stamp) error {
+	if s.state.Unsaved == nil || len(stamps) == 0 {
+		return nil
+	}
+	s.state.Unsaved.Stamps = stamps
+	return s.store()
+}
+
+// Unstamp takes the expected stamps out. Save does so too.
+func (s *Slot) Unstamp() error {
+	a := s.state.Unsaved
+	if a == nil || len(a.Stamps) == 0 {
+		return nil
+	}
+	if err := host.Unstamp(a.Stamps); err != nil {
+		return err
+	}
+	a.Stamps = nil
+	return s.store()
+}
 
 func (s *Slot) restore(ctx context.Context, kept, tip string) (conflicts []string, _ error) {
 	tree, conflicts, err := s.pool.repo.merge(ctx, Change{Base: kept + "^", Commit: kept}, tip)

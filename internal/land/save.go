@@ -64,6 +64,9 @@ func (s *Slot) writeTree(ctx context.Context, a attempt, saved *Saved) (string, 
 	if gitDir == "" {
 		return "", errors.New("it is no longer a worktree of this repository")
 	}
+	if err := s.Unstamp(); err != nil {
+		return "", err
+	}
 	breakLocks(ctx, gitDir)
 	edits, err := s.stage(ctx, a, saved)
 	if err != nil {
