@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,6 +49,9 @@ func TestAKilledIsolatedRunsRefsAreDeleted(t *testing.T) {
 			s.git("stash", "push", "-qm", "own")
 			s.write("private", "1")
 			s.notes.exec("", "mkfifo", "made")
+			// The tidying that follows a kill fails, as it would if the machine went down.
+			s.notes.write("bin/sleep", "#!/bin/sh\ntest $1 = 60 && exec /bin/sleep 60")
+			s.env = append(s.env, "PATH="+s.notes.path("bin")+":"+os.Getenv("PATH"))
 			run := s.startRun("--isolate", "--", "sh", "-ec",
 				"git tag mine; for n in 1 2; do echo $n >shared; git stash -q; done; echo >$NOTES/made; exec sleep 60")
 			s.notes.read("made")

@@ -21,6 +21,7 @@ const oldCheckpointRefs = "refs/castellan/"
 type cleanOptions struct {
 	olderThan             time.Duration
 	all, unlanded, dryRun bool
+	exposingRefs          bool // only those, for a run to ask for in case it is killed
 }
 
 // cleaned is what clean removed, and the unlanded work that it kept.
@@ -41,7 +42,7 @@ func (a *app) cleanCommand() *cobra.Command {
 		Long: `Remove old runs, with their logs and checkpoints; the refs under refs/castellan/; idle slots; and
 the branches named castellan/ID that HEAD has whole.
 
-Live runs stay. So does work that has not landed on a branch or reached the checkout, unless --unlanded is given.`,
+Live runs stay. So does work that was undone, or has not landed or reached the checkout, unless --unlanded is given.`,
 		Example: "  castellan clean --dry-run\n  castellan clean --all",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -64,13 +65,19 @@ Live runs stay. So does work that has not landed on a branch or reached the chec
 	flags := cmd.Flags()
 	flags.DurationVar(&o.olderThan, "older-than", 7*24*time.Hour, "the `age` from which a run is old")
 	flags.BoolVar(&o.all, "all", false, "remove runs of any age")
-	flags.BoolVar(&o.unlanded, "unlanded", false, "also remove work that has not landed, or never reached the checkout")
+	flags.BoolVar(&o.unlanded, "unlanded", false, "also remove work that was undone, has not landed, or never reached the checkout")
 	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "only say what would be removed")
+	flags.BoolVar(&o.exposingRefs, "exposing-refs", false, "only delete the refs that workers made on uncommitted files")
+	flags.Lookup("exposing-refs").Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("all", "older-than")
 	return cmd
 }
 
 func clean(ctx context.Context, ws *workspace.Workspace, o cleanOptions) (c cleaned, err error) {
+	if o.exposingRefs {
+		c.Refs, err = land.Open(ctx, ws.Checkout).Unname(ctx, ws, o.dryRun)
+		return c, err
+	}
 	c.Runs, c.KeptRuns = episode.OldRuns(ws, episode.Retention{OlderThan: o.olderThan, Unapplied: o.unlanded})
 	if c.Slots = land.Slots(ws); !o.dryRun {
 		c.Slots, err = land.RemoveIdle(ctx, ws) // which first saves any work in them, under refs that are listed below

@@ -87,7 +87,9 @@ func (a *app) showRuns(runs []episode.Listed) {
 		if !r.Ended.IsZero() {
 			took = span(int(r.Ended.Sub(r.Started).Seconds()))
 		}
-		if r.Cost != nil {
+		if r.Partial {
+			cost = text.Dollars(r.Dollars()) + "+"
+		} else if r.Cost != nil {
 			cost = text.Dollars(*r.Cost)
 		}
 		rows = append(rows, []string{r.GoalID, string(r.Status), r.Started.Local().Format(time.DateTime), took, strconv.Itoa(r.Wakes), cost, text.Clip(cmp.Or(r.Goal, tasksGoal), 60)})

@@ -75,7 +75,7 @@ Exit status: 0 for a goal met, 1 for a failure or a spent budget, 2 for a wrong 
 	flags.DurationVar(&o.linger, "linger", 0, "stay live until quiet for this long (default 1m with no worker, otherwise 0)")
 	flags.BoolVar(&o.MCP, "mcp", false, "serve the mcp_tools calls in workers' observations")
 	flags.BoolVar(&o.audit, "audit", false, "trace calls of the meta tools too")
-	flags.BoolVar(&o.AllowTestEdits, "allow-test-edits", false, "let --until pass by changed or deleted tests")
+	flags.BoolVar(&o.AllowTestEdits, "allow-test-edits", false, "do not try the check with the tests as they were, so that --until may pass by changed ones")
 	flags.StringVar(&o.zoneBy, "zone-by", "folder", "the `zone` of a file that the check names: folder or file")
 	flags.StringVar(&o.mux, "mux", "none", "`tmux` runs workers in panes that you can watch")
 	flags.StringVar(&o.ID, "id", "", "the run's `id` (default: the time, and a few digits)")

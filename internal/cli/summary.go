@@ -34,6 +34,7 @@ func (a *app) summarize(ws *workspace.Workspace, r *episode.Record) {
 	if r.Changes != nil {
 		a.summarizeChanges(r.GoalID, r.Changes)
 	}
+	a.summarizeTestEdits(r.TestEdits)
 	for _, log := range r.Flaky {
 		a.say("warning: the check is flaky: it failed, and then passed on the same commit (%s)", text.Line(log))
 	}
@@ -82,11 +83,11 @@ func (a *app) summarizeUsage(r *episode.Record) {
 	}
 	silent := 0
 	for _, w := range r.Wakes {
-		if w.Conversation != "" && w.Cost == nil {
+		if (w.Conversation != "" || w.Partial) && w.Cost == nil {
 			silent++
 		}
 	}
-	if r.Cost != nil && silent > 0 {
+	if (r.Cost != nil || r.Partial) && silent > 0 {
 		used += fmt.Sprintf("; no cost was reported for %s", count(silent, "wake"))
 	}
 	a.say("%s", used)
@@ -95,7 +96,9 @@ func (a *app) summarizeUsage(r *episode.Record) {
 // usageWords returns "" if nothing was reported.
 func usageWords(u host.Usage) string {
 	var parts []string
-	if u.Cost != nil {
+	if u.Partial {
+		parts = append(parts, "at least "+text.Dollars(u.Dollars()))
+	} else if u.Cost != nil {
 		parts = append(parts, text.Dollars(*u.Cost))
 	}
 	if t := u.Tokens; t != (host.Tokens{}) {

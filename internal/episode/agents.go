@@ -13,10 +13,15 @@ import (
 	"castellan/internal/settings"
 )
 
-func (e *Engine) job(agent, dir string) host.Job {
+// program returns the path of this one.
+func program() string {
 	self, _ := os.Executable()
+	return cmp.Or(self, "castellan")
+}
+
+func (e *Engine) job(agent, dir string) host.Job {
 	// Flags, and not the environment, which Codex scrubs.
-	return host.Job{Server: []string{cmp.Or(self, "castellan"), "mcp", "--attach", e.ID, "--agent", agent, "--root", dir},
+	return host.Job{Server: []string{program(), "mcp", "--attach", e.ID, "--agent", agent, "--root", dir},
 		Check: e.workersCheck(), GoalID: e.ID, Agent: agent, Dir: dir}
 }
 

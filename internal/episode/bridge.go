@@ -42,7 +42,7 @@ func (e *Engine) snapshot() live.Snapshot {
 	s := e.outlook.Snapshot
 	s.GoalID, s.Goal, s.Started, s.Tick = e.ID, text.Clip(e.record.Goal, 200), e.record.Started, e.record.Ticks
 	s.Budget = live.Budget{MaxWakes: e.maxWakes, Deadline: e.began.Add(e.timeout).UTC()}
-	s.WakeStats = live.WakeStats{Wakes: len(e.record.Wakes), Running: len(e.active), Cost: e.record.Cost}
+	s.WakeStats = live.WakeStats{Wakes: len(e.record.Wakes), Running: len(e.active), Cost: e.record.Cost, CostPartial: e.record.Partial}
 	doing := map[int]string{}
 	for _, active := range e.active {
 		_, doing[active.wake.N] = active.activity.now()

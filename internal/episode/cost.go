@@ -23,7 +23,35 @@ func (e *Engine) account(s *activeWake) {
 	said, _ := s.activity.now()
 	w.Conversation, w.Usage, w.Message = said.Conversation, said.Usage, trace.Excerpt(said.Message, maxMessage)
 	w.Resumed = s.resume != "" && said.Conversation == s.resume
+	w.Partial = w.Partial || reportsCost(s.cli) && (w.Ended.IsZero() || s.report.leftCostOut(s.cli.Stream))
 }
+
+// leftCostOut reports whether an agent ended without saying what the last of its work cost.
+func (r report) leftCostOut(stream *host.Stream) bool {
+	cutShort := r.log != "" && r.unstarted == nil && (r.stopped != nil || r.code < 0) // with no log, it was stopped before it began
+	if stream.Cumulative {
+		return r.said.Cost == nil && (cutShort || r.said.Conversation != "")
+	}
+	return cutShort
+}
+
+// unreportedCost returns the shares of --max-cost that ended wakes may have spent without saying so.
+func (r *Record) unreportedCost() (dollars float64) {
+	for _, w := range r.Wakes {
+		if w.Partial && w.Cost == nil && !w.Ended.IsZero() {
+			dollars += w.Share
+		}
+	}
+	return dollars
+}
+
+// costLeft returns what is certainly left of --max-cost.
+func (e *Engine) costLeft() float64 {
+	return e.MaxCost - e.record.Dollars() - e.record.unreportedCost()
+}
+
+// roundingError is more than is left of --max-cost when shares that add up to all of it are spent.
+const roundingError = 1e-9
 
 // total adds up the wakes' usage, for the run and for each task.
 func (r *Record) total() {
@@ -69,7 +97,7 @@ func (e *Engine) tally() (spent bool) {
 		e.account(s)
 	}
 	e.record.total()
-	return e.MaxCost > 0 && e.record.Dollars() >= e.MaxCost
+	return e.MaxCost > 0 && e.costLeft() < roundingError
 }
 
 // watchCost stops the agents at work once --max-cost is spent. With none
@@ -87,7 +115,11 @@ func (e *Engine) watchCost() {
 }
 
 func (e *Engine) costSpent() {
-	e.end(BudgetSpent, "it has cost %s, and --max-cost is %s", text.Dollars(e.record.Dollars()), text.Dollars(e.MaxCost))
+	cost := text.Dollars(e.record.Dollars())
+	if unreported := e.record.unreportedCost(); unreported > 0 {
+		cost += ", with up to " + text.Dollars(unreported) + " more by wakes that reported no cost"
+	}
+	e.end(BudgetSpent, "it has cost %s, and --max-cost is %s", cost, text.Dollars(e.MaxCost))
 }
 
 // afford returns why --max-cost allows this agent no wake, if that is so.
@@ -130,7 +162,7 @@ type allowance struct {
 // allowance shares out what is left of --max-cost among a wake that has just become active, and those that may
 // yet start beside it. An agent may report its cost only as it exits, so what it was allowed is spoken for until then.
 func (e *Engine) allowance(s *activeWake) (a allowance) {
-	if left := e.MaxCost - e.record.Dollars(); e.MaxCost > 0 && s.cli != nil {
+	if left := e.costLeft(); e.MaxCost > 0 && s.cli != nil {
 		free := left
 		for _, other := range e.active {
 			free -= max(other.allowance.share-e.record.Wakes[other.wake.N-1].Dollars(), 0)

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"castellan/internal/fault"
+	"castellan/internal/host"
 	"castellan/internal/ipc"
 	"castellan/internal/live"
 	"castellan/internal/workspace"
@@ -89,7 +90,7 @@ func List(ws *workspace.Workspace) (runs []Listed, _ error) {
 	for _, r := range (&live.Finder{Workspace: ws}).Live() {
 		s, _ := r.Snapshot() // without one, it is listed by its id alone
 		runs = append(runs, Listed{Heading{GoalID: r.ID, Goal: s.Goal, Status: Live, Started: s.Started}, s.WakeStats.Wakes})
-		runs[len(runs)-1].Cost = s.WakeStats.Cost
+		runs[len(runs)-1].Usage = host.Usage{Cost: s.WakeStats.Cost, Partial: s.WakeStats.CostPartial}
 	}
 	alive := len(runs)
 	entries, err := os.ReadDir(recordsDir(ws))

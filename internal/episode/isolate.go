@@ -8,6 +8,7 @@ import (
 
 	"castellan/internal/git"
 	"castellan/internal/land"
+	"castellan/internal/proc"
 	"castellan/internal/workspace"
 )
 
@@ -27,6 +28,9 @@ func (e *Engine) isolate(ctx context.Context) (tip string, err error) {
 	}
 	if head, _ := l.repo.Head(ctx); l.base != head && l.base != headBefore {
 		if l.endPrivate, err = land.MarkPrivate(e.ws, l.base); err != nil {
+			return "", err
+		}
+		if l.revokeTidying, err = proc.IfKilled(program(), "clean", "--exposing-refs", "--root", e.ws.Checkout); err != nil {
 			return "", err
 		}
 	}

@@ -116,12 +116,15 @@ func (e *Engine) launch(work context.Context, s *activeWake) {
 	e.record.Wakes = append(e.record.Wakes, *w)
 	e.active[s.Token] = s
 	e.situation.Running[w.Node]++
+	e.tally() // before the record is saved, so that a killed run's total does not read as exact
 	e.note("wake", "wake %d/%d: %s on %s, as %s", w.N, e.maxWakes, w.Node, workName(w.Task, w.Zone), w.Why)
 	if e.MCP {
 		go e.Tools.Refresh(work) // so that other servers are up by the time the worker asks for them
 	}
 	e.trackStart(s)
-	s.allowance = e.allowance(s)
+	if s.allowance = e.allowance(s); reportsCost(s.cli) && s.cli.Stream.Cumulative { // the others report as they go, and are told of no share
+		e.record.Wakes[w.N-1].Share = s.allowance.share
+	}
 	work, s.stop = context.WithCancelCause(work)
 	go func() { // while the store is unreachable no tick can see that the claim is lost, though other runs may take it
 		select {

@@ -59,12 +59,13 @@ func readOpencode(a *Account, line []byte) ([]Step, error) {
 	case "text":
 		return a.say(p.Text), nil
 	case "tool_use":
+		a.Partial = a.Partial || p.Tool == "task" // a subagent's steps are not in the stream
 		called := call(p.ID, p.Tool, p.State.Input, among(p.Tool, "write|edit"))
 		called.Began = time.UnixMilli(p.State.Time.Start)
 		return []Step{called, {Kind: Returned, ID: p.ID, Text: cmp.Or(p.State.Error, p.State.Output)}}, nil
 	case "step_finish":
 		t := p.Tokens
-		a.Usage = a.Plus(Usage{Tokens{t.Input + t.Cache.Read + t.Cache.Write, t.Cache.Read, t.Output + t.Reasoning}, p.Cost})
+		a.Usage = a.Plus(Usage{Tokens: Tokens{t.Input + t.Cache.Read + t.Cache.Write, t.Cache.Read, t.Output + t.Reasoning}, Cost: p.Cost})
 	case "error":
 		return []Step{{Kind: Erred, Text: cmp.Or(e.Error.Data.Message, e.Error.Name)}}, nil
 	}

@@ -41,6 +41,8 @@ type Account struct {
 type Usage struct {
 	Tokens Tokens   `json:"tokens,omitzero"`
 	Cost   *float64 `json:"cost_usd,omitzero"` // nil if it reported none
+	// Partial is set if it may have cost more than it has reported, as when it was stopped.
+	Partial bool `json:"cost_partial,omitzero"`
 }
 
 // Tokens counts a model's tokens. Input includes Cached, and Output includes reasoning.
@@ -56,6 +58,7 @@ func (u Usage) Dollars() float64 { return *cmp.Or(u.Cost, new(0.0)) }
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage {
 	u.Tokens = Tokens{u.Tokens.Input + v.Tokens.Input, u.Tokens.Cached + v.Tokens.Cached, u.Tokens.Output + v.Tokens.Output}
+	u.Partial = u.Partial || v.Partial
 	if v.Cost != nil {
 		u.Cost = new(u.Dollars() + *v.Cost)
 	}

@@ -46,7 +46,7 @@ func MarkPrivate(ws *workspace.Workspace, commit string) (done func() error, _ e
 	return mark.Close, mark.RLock()
 }
 
-// A Ref is a branch, a tag, or an entry of the stash such as stash@{1}.
+// A Ref is a branch, a tag or another ref, or an entry of the stash such as stash@{1}.
 type Ref struct {
 	Name   string `json:"name"`
 	Commit string `json:"commit"`
@@ -83,12 +83,13 @@ func (r *Repo) leadingTo(ctx context.Context, commit string) (refs []Ref, _ erro
 	if id, err := r.Resolve(ctx, commit+"^{commit}"); id == "" { // as when git has pruned it
 		return nil, err
 	}
-	named, err := r.Run(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", "--contains", commit, "refs/heads", "refs/tags")
+	named, err := r.Run(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", "--contains", commit)
 	if err != nil {
 		return nil, err
 	}
 	for line := range strings.Lines(named) {
-		if words := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(words) == 3 && (words[2] == "" || workspace.IsSlot(words[2])) {
+		if words := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(words) == 3 && words[0] != "refs/stash" && words[0] != KeptRef &&
+			(words[2] == "" || workspace.IsSlot(words[2])) {
 			refs = append(refs, Ref{words[0], words[1]})
 		}
 	}
@@ -108,7 +109,7 @@ func (r *Repo) unname(ctx context.Context, ref Ref) error {
 		return err
 	}
 	if strings.HasPrefix(ref.Name, "refs/") {
-		_, err := r.Shielded().Run(ctx, "update-ref", "-d", ref.Name, ref.Commit)
+		_, err := r.Shielded().Run(ctx, "update-ref", "--no-deref", "-d", ref.Name, ref.Commit)
 		return err
 	}
 	if now, _ := r.Resolve(ctx, ref.Name); now != ref.Commit {

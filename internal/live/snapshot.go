@@ -62,6 +62,8 @@ type WakeStats struct {
 	Done    int      `json:"done"`
 	Failed  int      `json:"failed"`
 	Cost    *float64 `json:"cost_usd,omitzero"`
+	// CostPartial is set if the wakes may have cost more than they have reported.
+	CostPartial bool `json:"cost_partial,omitzero"`
 }
 
 // Running is a wake in progress.

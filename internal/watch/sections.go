@@ -128,7 +128,7 @@ func (s *screen) runs() section {
 			stats = stats.add(bad, fmt.Sprintf("  %d failed", r.WakeStats.Failed))
 		}
 		if cost := r.WakeStats.Cost; cost != nil {
-			stats = stats.add(normal, "  "+text.Dollars(*cost))
+			stats = stats.add(normal, "  "+text.Dollars(*cost)+map[bool]string{true: "+"}[r.WakeStats.CostPartial])
 		}
 		stats = stats.add(faint, "  "+minutes(int(r.Budget.Deadline.Sub(s.scene.Time).Seconds()))+" left")
 		facts := []string{"run", r.GoalID, "goal", r.Goal, "so far", strings.TrimSpace(stats.plain()), "tick", fmt.Sprint(r.Tick)}
