@@ -57,13 +57,7 @@ func (f *File) Remove(path ...string) bool {
 	if !last {
 		next = &list[i+1].first.BeforeExtra
 	}
-	comments, _ := splitLastLine(slices.Concat(gone.first.BeforeExtra, bytes.TrimSpace(gone.value.AfterExtra)))
-	switch {
-	case bytes.Contains(*next, []byte("\n")):
-		*next = slices.Concat(comments, *next)
-	case !last || len(bytes.TrimSpace(comments)) > 0:
-		*next = slices.Concat(gone.first.BeforeExtra, bytes.TrimLeft(*next, " \t"))
-	}
+	*next = closeGap(gone, *next, last)
 	if last && i > 0 {
 		if before := list[i-1].value; gone.value.AfterExtra == nil {
 			*next, before.AfterExtra = slices.Concat(before.AfterExtra, *next), nil
@@ -82,6 +76,24 @@ func (f *File) Remove(path ...string) bool {
 		v.Elements = slices.Delete(v.Elements, i, i+1)
 	}
 	return true
+}
+
+// closeGap returns the space that is left where an item has gone, given the space that followed its comma.
+func closeGap(gone item, next hujson.Extra, last bool) hujson.Extra {
+	before, after := gone.first.BeforeExtra, gone.value.AfterExtra
+	comments, _ := splitLastLine(before)
+	gap := next
+	switch {
+	case bytes.Contains(next, []byte("\n")):
+		gap = slices.Concat(comments, next)
+	case !last || len(bytes.TrimSpace(comments)) > 0:
+		gap = slices.Concat(before, bytes.TrimLeft(next, " \t"))
+	}
+	// With the item's line gone, a line comment could swallow the start of the next comment.
+	if !gap.IsValid() || len(bytes.TrimSpace(after)) > 0 {
+		return slices.Concat(before, after, next)
+	}
+	return gap
 }
 
 // add puts one more item in the object or array at path, laid out like its siblings.
