@@ -284,3 +284,17 @@ func TestAResumedConversationIsPaidForOnce(t *testing.T) {
 	s.notes.write("forgotten", "")
 	s.same("a conversation that has gone", usage(run(episode.Met, "1")), "[1 1 turn 1 false]")
 }
+
+func TestARunsDiffKeepsEveryByte(t *testing.T) {
+	t.Parallel()
+	const changed = "one\r\ncaf\xe9\f\r\n"
+	p := newProject(t).withClaude(`call Write '{"file_path":"a"}'; printf 'one\r\ncaf\351\f\r\n' > a; returned ""; result done 0`)
+	p.write("a", "one\r\ntwo\r\n")
+	p.commitAll()
+	p.castellan("run", "--id", "r", "--goal", "edit", "--with", "claude")
+	patch := p.castellan("episodes", "diff", "r")
+	p.castellan("episodes", "undo", "r")
+	if p.exec(patch, "git", "apply"); p.read("a") != changed {
+		t.Errorf("the patch %q gives %q", patch, p.read("a"))
+	}
+}

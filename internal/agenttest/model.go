@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -79,7 +80,7 @@ func (req request) conversation(cli CLI) Conversation {
 		}
 	}
 	heard, speaking := &c.Prompt, false
-	for _, raw := range append(append(req.Messages, req.Contents...), req.Input...) {
+	for _, raw := range slices.Concat(req.Messages, req.Contents, req.Input) {
 		var item struct {
 			Role string `json:"role"`
 			Type string `json:"type"`

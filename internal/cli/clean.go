@@ -55,8 +55,8 @@ Live runs stay. So does work that was undone, or has not landed or reached the c
 			if err != nil {
 				return err
 			}
-			if runs, _ := episode.List(ws); o.unlanded && len(runs) > 0 && runs[0].Status == episode.Live {
-				return fmt.Errorf("--unlanded: run %s is live, and may need that work", runs[0].GoalID)
+			if id := liveRun(ws); o.unlanded && id != "" {
+				return fmt.Errorf("--unlanded: run %s is live, and may need that work", id)
 			}
 			c, err := clean(cmd.Context(), ws, o)
 			return errors.Join(a.report(c, func() { a.showCleaned(c, o.dryRun) }), err)
@@ -115,7 +115,7 @@ func clean(ctx context.Context, ws *workspace.Workspace, o cleanOptions) (c clea
 // cleanBranches deletes the runs' branches that have been merged. A live run's looks so until its first task lands, so then all stay.
 func cleanBranches(ctx context.Context, repo *land.Repo, ws *workspace.Workspace, dryRun bool) ([]string, error) {
 	merged, err := repo.MergedBranches(ctx)
-	if runs, _ := episode.List(ws); len(merged) == 0 || len(runs) > 0 && runs[0].Status == episode.Live {
+	if len(merged) == 0 || liveRun(ws) != "" {
 		return nil, err
 	} else if dryRun {
 		return merged, nil
@@ -124,6 +124,14 @@ func cleanBranches(ctx context.Context, repo *land.Repo, ws *workspace.Workspace
 		return nil, err
 	}
 	return merged, nil
+}
+
+// liveRun returns the id of a run that is live, or "".
+func liveRun(ws *workspace.Workspace) string {
+	if runs, _ := episode.List(ws); len(runs) > 0 && runs[0].Status == episode.Live { // live ones are listed first
+		return runs[0].GoalID
+	}
+	return ""
 }
 
 func (a *app) showCleaned(c cleaned, dryRun bool) {

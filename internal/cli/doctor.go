@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"castellan/internal/board"
 	"castellan/internal/fault"
 	"castellan/internal/mux"
-	"castellan/registry"
 )
 
 // A stage is one thing that doctor has looked at.
@@ -31,21 +30,6 @@ func examined(name, detail string, err error) stage {
 	}
 	f := fault.As(err, fault.Internal)
 	return stage{Name: name, Detail: f.Message, Remedy: f.Hint}
-}
-
-// examinations are the stages that need a workspace, in order.
-func (a *app) examinations() []func(context.Context, session) []stage {
-	return []func(context.Context, session) []stage{
-		examineWorkspace,
-		examineGit,
-		examineStore,
-		examineSettings,
-		examineServers,
-		examineTmux,
-		examineRuns,
-		examineHosts,
-		examineHooks,
-	}
 }
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -75,7 +59,9 @@ func (a *app) examine(ctx context.Context) (stages []stage) {
 		return slices.Concat([]stage{examined("workspace", "", err)}, examineTmux(ctx, s), examineHooks(ctx, s))
 	}
 	defer s.Close()
-	for _, examine := range a.examinations() {
+	for _, examine := range []func(context.Context, session) []stage{
+		examineWorkspace, examineGit, examineStore, examineSettings, examineServers, examineTmux, examineRuns, examineHosts, examineHooks,
+	} {
 		stages = append(stages, examine(ctx, s)...)
 	}
 	return stages
@@ -84,7 +70,7 @@ func (a *app) examine(ctx context.Context) (stages []stage) {
 func (a *app) showStages(stages []stage) {
 	var rows [][]string
 	for _, s := range stages {
-		rows = append(rows, []string{map[bool]string{true: "ok", false: "FAIL"}[s.OK], s.Name, s.Detail})
+		rows = append(rows, []string{cmp.Or(when(s.OK, "ok"), "FAIL"), s.Name, s.Detail})
 		if s.Remedy != "" {
 			rows = append(rows, []string{"", "", "→ " + s.Remedy})
 		}
@@ -121,30 +107,6 @@ func probe(dir string) error {
 func examineStore(ctx context.Context, s session) []stage {
 	detail, err := s.Board.Check(ctx)
 	return []stage{examined("store", detail, err)}
-}
-
-func examineSettings(_ context.Context, s session) []stage {
-	ws := s.Workspace
-	settings, err := ws.Settings()
-	if err != nil {
-		return []stage{{Name: "settings", Detail: err.Error(), Remedy: "Fix that line. Until then, every tool but release_zone is denied."}}
-	}
-	if _, err := os.Stat(ws.SettingsPath()); err != nil {
-		return []stage{examined("settings", "no castellan.toml, so the defaults apply", nil)}
-	}
-	sources := []string{board.SourceMCP, board.SourceExternal, board.SourceAttach, board.SourceEpisode, board.SourceCLI, board.SourceHook, board.SourceCheck, board.SourceEdge}
-	for i, r := range settings.Policy {
-		ours := strings.HasPrefix(strings.ToLower(string(r.Tool)), registry.Prefix) || !strings.ContainsAny(string(r.Tool), "*?[{") && !strings.Contains(strings.ToLower(string(r.Tool)), "mcp")
-		// Other servers' tools all start with mcp__, which some editors spell otherwise.
-		literal, _, _ := strings.Cut(strings.ToLower(string(r.Tool)), "*")
-		ours = ours || strings.HasPrefix(literal, "mcp") && !strings.HasPrefix(literal, "mcp__") && literal != "mcp" && literal != "mcp_"
-		if ours && !r.Names(registry.Prefix+"call_tool") && !r.Names(registry.Prefix+"call_read_only") && !slices.ContainsFunc(registry.LiveToolNames, r.Names) || !slices.ContainsFunc(sources, r.Source.Matches) {
-			return []stage{{Name: "settings", Detail: fmt.Sprintf("policy rule %d matches no call, and so guards nothing", i+1),
-				Remedy: "Check its tool against `castellan tools`, and its source against: " + strings.Join(sources, ", ") + "."}}
-		}
-	}
-	return []stage{examined("settings", fmt.Sprintf("%s: %s, %s", ws.SettingsPath(),
-		count(len(settings.Workers), "worker"), count(len(settings.Policy), "policy rule")), nil)}
 }
 
 func examineTmux(ctx context.Context, _ session) []stage {

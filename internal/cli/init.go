@@ -2,12 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"castellan/internal/host"
 	"castellan/internal/text"
@@ -121,7 +119,7 @@ func (a *app) wire(ws *workspace.Workspace, hosts []host.Host, o initOptions) er
 // mayFollow asks the person, if one is there, whether to change a file outside the checkout.
 // A repository's links may come from anyone, and may lead to the settings of every project.
 func (a *app) mayFollow(c wiring.Change) bool {
-	if in, ok := a.in.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+	if !isTerminal(a.in) {
 		return false
 	}
 	fmt.Fprintf(a.err, "%s leads out of the checkout, to %s. Change it there? [y/N] ", c.File, text.Line(c.Outside))

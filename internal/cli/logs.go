@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,10 +76,11 @@ func (a *app) showLogLine(name, line string, named bool) {
 	line = trace.Mask(ansi.Strip(line)) // colours can hide a secret from the log's own masking, and older logs had none
 	switch {
 	case a.json:
-		_ = a.printJSON(struct { // a line that is lost cannot be reported either
+		err := a.printJSON(struct {
 			Log  string `json:"log"`
 			Line string `json:"line"`
 		}{name, line})
+		a.unwritten = cmp.Or(a.unwritten, err)
 	case named:
 		a.say("%-8s | %s", name, line)
 	default:

@@ -62,7 +62,7 @@ func (a *app) memorySearchCommand() *cobra.Command {
 
 func (a *app) showNotes(found memory.SearchResult) {
 	if len(found.Hits) == 0 {
-		a.say("No notes%s.", map[bool]string{true: " match"}[len(found.Others) > 0])
+		a.say("No notes%s.", when(len(found.Others) > 0, " match"))
 		return
 	}
 	var rows [][]string
@@ -104,7 +104,7 @@ func (a *app) memoryShowCommand() *cobra.Command {
 				a.say("%s, %s", n.Key, noteHeading(n.Version, n.At, n.Agent))
 				for _, line := range [][2]string{
 					{"Zone", n.Zone},
-					{"Pinned", map[bool]string{true: "in every briefing and wake"}[n.Pinned]},
+					{"Pinned", when(n.Pinned, "in every briefing and wake")},
 					{"Tags", strings.Join(n.Tags, ", ")},
 					{"Cites", strings.Join(n.Files, ", ")},
 					{"Stale, as these have changed", strings.Join(n.Changed, ", ")},
@@ -140,69 +140,11 @@ func (a *app) memoryHistoryCommand() *cobra.Command {
 			return a.report(map[string][]store.Note{"versions": versions}, func() {
 				for _, n := range versions {
 					// A deletion is the one version that has no text.
-					a.say("%s\n    %s", noteHeading(n.Version, n.At, n.Agent), strings.ReplaceAll(cmp.Or(n.Text, "(deleted)"), "\n", "\n    "))
+					a.say("%s\n    %s", noteHeading(n.Version, n.At, n.Agent), indented(cmp.Or(n.Text, "(deleted)")))
 				}
 			})
 		}),
 	}
-}
-
-func (a *app) memoryExportCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "export",
-		Short: "Print every version of every note, as JSON Lines",
-		Args:  cobra.NoArgs,
-		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, _ []string) error {
-			return memory.Export(cmd.Context(), s.Session, func(n store.Note) error { return a.printJSON(n) })
-		}),
-	}
-}
-
-func (a *app) memoryImportCommand() *cobra.Command {
-	var skipConflicts bool
-	cmd := &cobra.Command{
-		Use:   "import [FILE]",
-		Short: "Add the notes in an export, all or none",
-		Long: `Add the notes in an export, all or none. With no file, or -, read stdin.
-
-Versions that are already here are passed over. A line needs only a key and a text.`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: a.inWorkspace(func(cmd *cobra.Command, s session, args []string) error {
-			in, name, err := a.input(args)
-			if err != nil {
-				return err
-			}
-			defer in.Close()
-			notes, ignored, err := memory.ReadLines(s.Workspace, in, name)
-			if err != nil {
-				return err
-			}
-			allowed, err := s.AdmitImport(cmd.Context(), registry.Prefix+"memory_write")
-			if err != nil {
-				return err
-			}
-			r, err := memory.Import(cmd.Context(), s.Session, notes, skipConflicts, allowed)
-			if err != nil {
-				return err
-			}
-			summary := fmt.Sprintf("Imported %s; %d already here.", count(r.Added, "version"), r.Present)
-			s.Trace.Write(trace.Event{Event: "memory_import", Time: time.Now(), Agent: s.Agent, Source: board.SourceCLI, Detail: summary})
-			return a.report(struct {
-				memory.ImportResult
-				Ignored []string `json:"ignored,omitempty"`
-			}{r, ignored}, func() {
-				a.say("%s", summary)
-				if len(ignored) > 0 {
-					a.say("Ignored these members, which a note does not have: %s.", strings.Join(ignored, ", "))
-				}
-				for _, key := range r.Conflicts {
-					a.say("Skipped %s, whose history here differs.", key)
-				}
-			})
-		}),
-	}
-	cmd.Flags().BoolVar(&skipConflicts, "skip-conflicts", false, "leave notes whose history here differs as they are, and import the rest")
-	return cmd
 }
 
 func (a *app) memoryPurgeCommand() *cobra.Command {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
 
 	"castellan/internal/text"
 )
@@ -41,7 +43,7 @@ func (a *app) say(format string, args ...any) {
 	a.print(text.Block(fmt.Sprintf(format, args...)))
 }
 
-// print writes a line that is already safe. If it is lost the command fails, unless its reader has left.
+// print writes a line as it is. If it is lost the command fails, unless its reader has left.
 func (a *app) print(line string) {
 	if _, err := fmt.Fprintln(a.out, line); err != nil && !errors.Is(err, syscall.EPIPE) {
 		a.unwritten = err
@@ -91,4 +93,34 @@ func count(n int, thing string) string {
 		return "1 " + thing
 	}
 	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// indented moves in each line of a text but the first.
+func indented(s string) string { return strings.ReplaceAll(s, "\n", "\n    ") }
+
+// when returns the words if the condition holds, and otherwise none.
+func when(holds bool, words string) string {
+	if holds {
+		return words
+	}
+	return ""
+}
+
+// mermaidLabel escapes the markup that Mermaid reads even inside quotes.
+func mermaidLabel(s string) string {
+	var label strings.Builder
+	for _, r := range text.Line(s) {
+		if strings.ContainsRune("\"#&<>`%$\\*", r) {
+			fmt.Fprintf(&label, "#%d;", r)
+		} else {
+			label.WriteRune(r)
+		}
+	}
+	return label.String()
+}
+
+// isTerminal reports whether a stream is a terminal.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

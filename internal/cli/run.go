@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"os/signal"
@@ -15,7 +14,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"castellan/field"
 	"castellan/internal/board"
@@ -189,9 +187,4 @@ func (a *app) run(cmd *cobra.Command, o runOptions) error {
 
 func eventLine(e episode.Event, began time.Time) string {
 	return fmt.Sprintf("%7.1fs  %s", e.At.Sub(began).Seconds(), text.Line(e.Text))
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

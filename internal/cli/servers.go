@@ -137,7 +137,7 @@ func (a *app) inspectServers(ctx context.Context, s session, name string, depth 
 	}
 	err = a.reportServers(s, reports, func() {
 		for _, r := range reports {
-			name, problem := text.Line(r.Name), strings.ReplaceAll(r.Problem, "\n", "\n    ")
+			name, problem := text.Line(r.Name), indented(r.Problem)
 			switch {
 			case depth == gateway.Restart && problem == "":
 				a.say("✓ Reloaded %s: %s", name, count(len(r.Tools), "tool"))
@@ -177,35 +177,4 @@ func (a *app) showUnavailable(why map[string]string) {
 	for _, server := range slices.Sorted(maps.Keys(why)) {
 		a.say("✗ %s", text.Line(server+": "+why[server]))
 	}
-}
-
-func examineServers(ctx context.Context, s session) (stages []stage) {
-	reports, _ := s.Gateway.Inspect(ctx, "", gateway.Connect) // only a name can be wrong
-	_, problems, _ := s.Gateway.Status("")
-	for _, err := range problems {
-		stages = append(stages, stage{Name: "servers", Detail: err.Error(), Remedy: "Fix that line."})
-	}
-	for _, server := range s.Gateway.Waiting("") {
-		stages = append(stages, examined("servers", server.Name+": "+server.Reason, nil))
-	}
-	var working []string
-	for _, r := range reports {
-		switch {
-		case r.Err == nil:
-			working = append(working, fmt.Sprintf("%s (%s)", r.Name, count(len(r.Tools), "tool")))
-			for _, caveat := range caveats(r.Name, r.Held, r.Unmatched) {
-				stages = append(stages, examined("servers", r.Name+": "+caveat, nil))
-			}
-		case r.State == config.Ready:
-			stages = append(stages, stage{Name: "servers", Detail: r.Name + ": " + r.Err.Error(), Remedy: fmt.Sprintf("Try it by hand: %s. Its entry is at %s.", r.Command(), r.Place)})
-		case r.State.MeantToServe():
-			stages = append(stages, stage{Name: "servers", Detail: r.Name + ": " + r.Reason})
-		}
-	}
-	if len(working) > 0 {
-		return append(stages, examined("servers", strings.Join(working, ", "), nil))
-	} else if len(stages) == 0 {
-		return []stage{examined("servers", "no other MCP server is in use", nil)}
-	}
-	return stages
 }

@@ -75,7 +75,9 @@ passed to it as typed. Give it secrets afterwards, with env.`,
 func isURL(s string) bool { return strings.HasPrefix(s, "http://") || strings.HasPrefix(s, "https://") }
 
 func newEntry(words, headers []string, project bool) (e config.Entry, err error) {
-	if !isURL(words[0]) {
+	if words[0] == "" {
+		return e, usage("the command is empty")
+	} else if !isURL(words[0]) {
 		// The user's entries run in every project, where a relative path would be someone else's program.
 		if e.Command = words[0]; !project && filepath.Base(e.Command) != e.Command && !strings.ContainsAny(e.Command[:1], "$~") && !strings.Contains(e.Command, " ") {
 			e.Command, err = filepath.Abs(e.Command)

@@ -16,6 +16,9 @@ import (
 	"castellan/trace"
 )
 
+// maxValue is the most that Linux passes to a program in one variable.
+const maxValue = 128 << 10
+
 func (a *app) envCommand(bind binder) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "env [SERVER [NAME [VALUE]]]",
@@ -47,7 +50,10 @@ func (a *app) serverEnv(cmd *cobra.Command, s session, args []string) error {
 		name, value = args[1], args[2]
 	}
 	if value == "-" {
-		data, err := io.ReadAll(io.LimitReader(text.Reader(cmd.InOrStdin()), 1<<20))
+		data, err := io.ReadAll(io.LimitReader(text.Reader(cmd.InOrStdin()), maxValue+1))
+		if len(data) > maxValue {
+			return usage("stdin held more than %d KiB, which no variable can", maxValue>>10)
+		}
 		if value = strings.TrimRight(string(data), "\r\n"); err != nil || value == "" {
 			return cmp.Or(err, usage("stdin held no value"))
 		}

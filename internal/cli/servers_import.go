@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"castellan/governance"
 	"castellan/internal/gateway/config"
 	"castellan/internal/gateway/imports"
+	"castellan/internal/git"
 	"castellan/internal/host"
 	"castellan/internal/settings"
 	"castellan/internal/text"
@@ -157,5 +157,6 @@ func importServer(ctx context.Context, s session, from string, server imports.Se
 
 // committed reports whether git tracks a file.
 func committed(ctx context.Context, path string) bool {
-	return exec.CommandContext(ctx, "git", "-C", filepath.Dir(path), "ls-files", "--error-unmatch", "--", filepath.Base(path)).Run() == nil
+	_, err := git.Repo{Dir: filepath.Dir(path)}.Run(ctx, "ls-files", "--error-unmatch", "--", filepath.Base(path))
+	return err == nil
 }

@@ -59,7 +59,7 @@ func (a *app) showReview(r gateway.Review, accepted bool) {
 	}
 	switch command := text.Line(gateway.ReviewCommand(r.Server)); {
 	case r.Problem != "":
-		a.say("  ✗ %s", strings.ReplaceAll(r.Problem, "\n", "\n    "))
+		a.say("  ✗ %s", indented(r.Problem))
 	case len(r.Changes) == 0:
 		a.say("  ✓ No tool differs")
 	case accepted:

@@ -18,7 +18,7 @@ import (
 
 // summarize says how a run ended, what it used and what it changed.
 func (a *app) summarize(ws *workspace.Workspace, r *episode.Record) {
-	a.say("%s", strings.TrimSuffix(fmt.Sprintf("%s: %s", r.Status, r.Reason), ": "))
+	a.say("%s%s", r.Status, when(r.Reason != "", ": "+r.Reason))
 	used := fmt.Sprintf("%d of %d wakes", len(r.Wakes), r.Budget.MaxWakes)
 	if calls, deposits := r.Instruments.Calls, r.Instruments.Deposits.Len(); calls+deposits > 0 {
 		used += fmt.Sprintf(", %s and %s", count(calls, "tool call"), count(deposits, "deposit"))
@@ -146,7 +146,7 @@ func (a *app) summarizeChanges(id string, c *episode.Changes) {
 
 func (a *app) listChanges(files []checkpoint.Change, most int) {
 	for _, f := range files[:min(len(files), most)] {
-		a.say("  %-8s  %s%s", f.Status, text.Line(f.Path), map[bool]string{true: " (ignored)"}[f.Ignored])
+		a.say("  %-8s  %s%s", f.Status, text.Line(f.Path), when(f.Ignored, " (ignored)"))
 	}
 	if len(files) > most {
 		a.say("  and %d more, in the record", len(files)-most)

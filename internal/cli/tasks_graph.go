@@ -69,7 +69,7 @@ func taskLine(t tasks.Task, parent string) string {
 	mark := map[string]string{tasks.Ready: "○", tasks.Taken: "●", tasks.Waiting: "·", tasks.Failed: "✗", tasks.Done: "✓", tasks.Cancelled: "–"}[t.Status]
 	line := mark + " " + t.ID + "  " + text.Line(trace.Excerpt(t.Title, 60))
 	if t.WaitsFor = slices.DeleteFunc(slices.Clone(t.WaitsFor), func(w tasks.Wait) bool { return w.ID == parent }); len(t.WaitsFor) > 0 {
-		return line + "  (" + map[bool]string{true: "also "}[parent != ""] + "waits " + taskDetail(t) + ")"
+		return line + "  (" + when(parent != "", "also ") + "waits " + taskDetail(t) + ")"
 	} else if t.Status == tasks.Taken {
 		return line + "  (" + taskDetail(t) + ")"
 	}
@@ -80,15 +80,8 @@ func taskLine(t tasks.Task, parent string) string {
 func mermaidOf(list []tasks.Task) string {
 	lines, nodes := []string{"flowchart TD"}, map[string]int{}
 	for i, t := range list {
-		var label strings.Builder
-		for _, r := range fmt.Sprintf("%s: %s (%s)", t.ID, text.Line(trace.Excerpt(t.Title, 60)), t.Status) {
-			if strings.ContainsRune("\"#&<>`%$\\*", r) {
-				fmt.Fprintf(&label, "#%d;", r)
-			} else {
-				label.WriteRune(r)
-			}
-		}
-		nodes[t.ID], lines = i+1, append(lines, fmt.Sprintf(`  t%d["%s"]`, i+1, label.String()))
+		label := mermaidLabel(fmt.Sprintf("%s: %s (%s)", t.ID, trace.Excerpt(t.Title, 60), t.Status))
+		nodes[t.ID], lines = i+1, append(lines, fmt.Sprintf(`  t%d["%s"]`, i+1, label))
 	}
 	for _, t := range list {
 		for _, id := range t.After {

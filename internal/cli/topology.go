@@ -65,21 +65,19 @@ func (a *app) showTopology(s live.Snapshot) {
 }
 
 func (a *app) drawTopology(g live.Graph) {
-	// Mermaid reads markup even inside quotes.
-	label := strings.NewReplacer(`#`, "#35;", `"`, "#34;", "<", "#60;", ">", "#62;", "&", "#38;", "`", "#96;", "*", "#42;", "%", "#37;").Replace
 	id := func(name string) int {
 		return slices.IndexFunc(g.Nodes, func(n live.Node) bool { return n.Name == name })
 	}
 	a.say("flowchart LR")
 	for i, n := range g.Nodes {
-		a.say(`  n%d["%s<br>%s ≥ %v in %s"]`, i, label(n.Name), label(n.Signal), n.Threshold, label(n.Zone))
+		a.say(`  n%d["%s<br>%s ≥ %v in %s"]`, i, mermaidLabel(n.Name), mermaidLabel(n.Signal), n.Threshold, mermaidLabel(n.Zone))
 	}
 	for i, e := range g.Edges {
 		for _, to := range e.To {
-			a.say(`  n%d -->|"%s: %s"| n%d`, id(e.From), e.On, label(e.Signal), id(to))
+			a.say(`  n%d -->|"%s: %s"| n%d`, id(e.From), e.On, mermaidLabel(e.Signal), id(to))
 		}
 		if len(e.To) == 0 {
-			a.say(`  n%d -->|"%s"| s%d(["%s"])`, id(e.From), e.On, i, label(e.Signal))
+			a.say(`  n%d -->|"%s"| s%d(["%s"])`, id(e.From), e.On, i, mermaidLabel(e.Signal))
 		}
 	}
 }

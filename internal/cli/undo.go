@@ -62,8 +62,12 @@ func (a *app) diffCommand() *cobra.Command {
 			return a.report(struct {
 				Patch string `json:"patch"`
 			}{patch}, func() {
-				if patch != "" {
+				switch {
+				case patch == "":
+				case isTerminal(a.out):
 					a.say("%s", patch)
+				default: // git apply needs every byte, line ends included
+					a.print(patch)
 				}
 			})
 		})

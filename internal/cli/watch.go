@@ -3,9 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -38,7 +38,7 @@ func (a *app) watchCommand() *cobra.Command {
 				return err
 			}
 			width, height := sizeFrom("COLUMNS", 100), sizeFrom("LINES", 48)
-			if out, ok := a.out.(*os.File); ok && term.IsTerminal(int(out.Fd())) {
+			if out, ok := a.out.(*os.File); ok && isTerminal(out) {
 				if !once && !a.json && os.Getenv("TERM") != "dumb" {
 					ctx, stop := interruptible(cmd.Context()) // the terminal must be put back
 					defer stop()
@@ -52,7 +52,7 @@ func (a *app) watchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(scene, func() { fmt.Fprint(a.out, watch.Frame(c, scene, width, height)) })
+			return a.report(scene, func() { a.print(strings.TrimSuffix(watch.Frame(c, scene, width, height), "\n")) })
 		}),
 	}
 	cmd.Flags().StringVar(&c.Filter, "filter", "", "only what has all of these `words`")

@@ -46,9 +46,9 @@ func FitStrictly[T any](items []T, room int) []T {
 
 // Clip cuts s to about this many bytes of a reply, where one character can take seven.
 func Clip(s string, room int) string {
-	const quotes = 5
+	const quotes = 5 // what Size counts for an empty string
 	s = text.Clip(s, room)
-	for need := Size(s) - quotes; need > room; need = Size(s) - quotes {
+	for need := Size(s) - quotes; need > room && s != "…"; need = Size(s) - quotes {
 		s = text.Clip(s, len(s)*room/need)
 	}
 	return s
