@@ -33,6 +33,37 @@ func (p project) machine(env ...string) project {
 	return project{p.T, filepath.Join(home, "app"), append(env, "XDG_CONFIG_HOME="+home)}
 }
 
+// A hook has 750 ms however far away the store is, so it cannot take a round trip for each teammate, claim or signal.
+func TestAHooksRoundTripsDoNotGrowWithTheTeam(t *testing.T) {
+	t.Parallel()
+	server := storetest.URL(t)
+	network := storetest.NewNetwork(t, server)
+	origin := newTeam(t, storetest.Workspace(t, server), "")
+	p, teammates := origin.machine("CASTELLAN_STORE="+network.URL), origin.machine("CASTELLAN_STORE="+server)
+	trips := func(conversation string) int {
+		return network.RoundTrips(func() {
+			for _, event := range []string{`"SessionStart"`, `"PreToolUse","tool_name":"Bash","tool_input":{"command":"gofmt -w ."}`} {
+				p.exec(fmt.Sprintf(`{"session_id":%q,"cwd":%q,"hook_event_name":%s}`, conversation, p.dir, event), "castellan", "hook", "claude")
+			}
+		})
+	}
+	join := func(i int) {
+		c := teammates.serve("--agent", fmt.Sprint("mate-", i))
+		call[struct{}](c, "claim_zone", `{"zones":["a%d","b%[1]d"]}`, i)
+		call[struct{}](c, "deposit_signal", `{"zone":"a","signal":"signal-%d"}`, i)
+		call[struct{}](c, "task_write", `{"tasks":[{"title":"Mend a"}]}`)
+		call[struct{}](c, "claim_zone", `{"hottest":"task"}`) // which folds the deposits into cells
+	}
+	join(0)
+	few := trips("early")
+	for i := range 8 {
+		join(i + 1)
+	}
+	if many := trips("late"); many > few+4 {
+		t.Errorf("took %d round trips beside one teammate, and %d beside nine", few, many)
+	}
+}
+
 func TestMachinesWithEqualPathsAreToldApart(t *testing.T) {
 	t.Parallel()
 	server := storetest.URL(t)

@@ -66,14 +66,24 @@ func lapsed(tx *board.Tx, c store.Claim) bool {
 	return !at.IsZero() && !tx.Now.Before(at) || c.Holder != "" && !tx.Alive(c.Holder)
 }
 
+func expectHolders(tx *board.Tx, rows []store.Claim) {
+	holders := make([]string, len(rows))
+	for i, c := range rows {
+		holders[i] = c.Holder
+	}
+	tx.ExpectHolders(holders...)
+}
+
 // standing drops the lapsed claims from a list.
 func standing(tx *board.Tx, rows []store.Claim) []store.Claim {
+	expectHolders(tx, rows)
 	return slices.DeleteFunc(rows, func(c store.Claim) bool { return lapsed(tx, c) })
 }
 
 // reap is standing for a write: what has lapsed is removed for good, so that no
 // clock and no setting can bring it back beside its successor.
 func reap(tx *board.Tx, rows []store.Claim) []store.Claim {
+	expectHolders(tx, rows)
 	return slices.DeleteFunc(rows, func(c store.Claim) bool {
 		if !lapsed(tx, c) {
 			return false

@@ -35,7 +35,7 @@ func Release(tx *board.Tx, p ReleaseParams) (r ReleaseResult, _ error) {
 		rows = Of(tx, tx.Session.Agent)
 	}
 	var ended []store.Claim
-	for _, claim := range split(rows) {
+	for _, claim := range Split(rows) {
 		if claim[0].Pinned {
 			keepVerdict(tx, claim[0].Token, p)
 			r.Kept = append(r.Kept, zonesOf(claim)...)
@@ -66,8 +66,8 @@ func Lost() error {
 		WithHint("Another agent may have worked there since. Check for conflicts, and claim the zone again.")
 }
 
-// split groups rows that are ordered by token into claims.
-func split(rows []store.Claim) (claims [][]store.Claim) {
+// Split groups rows that are ordered by token into claims.
+func Split(rows []store.Claim) (claims [][]store.Claim) {
 	for i, c := range rows {
 		if i == 0 || c.Token != rows[i-1].Token {
 			claims = append(claims, nil)

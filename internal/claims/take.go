@@ -69,7 +69,7 @@ func Take(tx *board.Tx, zones []field.Scope, terms Terms) TakeResult {
 		shown, _ := reply.Fit(Show(tx, conflicts...), reply.Room)
 		return TakeResult{Agent: c.Agent, Conflicts: shown, Omitted: len(conflicts) - len(shown)}
 	}
-	for _, part := range split(own) {
+	for _, part := range Split(own) {
 		if !terms.Task && holdsAll(part, zones) {
 			// A claim with more zones is left as it is, or the new lifetime would be theirs too.
 			if whole := tx.Claim(part[0].Token); whole[0].Pinned || len(whole) == len(zones) {

@@ -94,7 +94,7 @@ func (c *command) notice(ctx context.Context, s *site) error {
 
 // binder returns the agent whose claim keeps the conversation out of a file, or "".
 func binder(conv *presence.Conversation, zone string) string {
-	for _, hold := range conv.Holds(zone) {
+	for _, hold := range conv.HoldsHere(zone) {
 		if hold.Standing == presence.Binding {
 			return hold.Agent
 		}

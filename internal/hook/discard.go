@@ -111,7 +111,7 @@ func discarded(ctx context.Context, conv *presence.Conversation, s *site, repo *
 	if err != nil && ctx.Err() != nil && (len(d.Pathspecs) == 0 || slices.Contains(d.Pathspecs, ".")) {
 		// Git is too slow to say, and a guess that spares work is the better one.
 		zones = conv.EditedByOthers()
-		for _, hold := range conv.Holds(field.Top) {
+		for _, hold := range conv.HoldsHere(field.Top) {
 			zones = append(zones, hold.Zone)
 		}
 		return zones
@@ -136,7 +136,7 @@ func touchedByOthers(conv *presence.Conversation, s *site, zones []string) []str
 		marked[zone] = true
 	}
 	var held []field.Scope
-	for _, hold := range conv.Holds(field.Top) {
+	for _, hold := range conv.HoldsHere(field.Top) {
 		held = append(held, s.session.ScopeOf(hold.Zone))
 	}
 	return slices.DeleteFunc(slices.Clone(zones), func(zone string) bool {
@@ -147,7 +147,7 @@ func touchedByOthers(conv *presence.Conversation, s *site, zones []string) []str
 // author returns the other agent whose work a file's uncommitted changes are, if any:
 // the one that holds it, or else one that has marked it since it was last committed, with that mark's number.
 func author(ctx context.Context, conv *presence.Conversation, s *site, zone string) (agent string, seq int64) {
-	for _, hold := range conv.Holds(zone) {
+	for _, hold := range conv.HoldsHere(zone) {
 		if hold.Standing == presence.Binding || hold.Standing == presence.Resting {
 			return hold.Agent, 0
 		}

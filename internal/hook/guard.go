@@ -82,7 +82,7 @@ func guard(c *presence.Conversation, zones []string) (d denial) {
 			d.add(zone, sayForbidden(zone, fault.As(err, fault.GovernanceDenied)))
 			continue
 		}
-		for _, hold := range c.Holds(zone) {
+		for _, hold := range c.HoldsHere(zone) {
 			if hold.Standing == presence.Binding {
 				d.add(zone, sayDenied(zone, hold))
 			}
@@ -101,7 +101,7 @@ func forbidden(c *presence.Conversation, zone string) error {
 
 // guardedScopes returns the claims and the policy rules that may keep a conversation out of something in a folder.
 func guardedScopes(c *presence.Conversation, folder string) (scopes []field.Scope) {
-	for _, hold := range c.Holds(folder) {
+	for _, hold := range c.HoldsHere(folder) {
 		if hold.Standing == presence.Binding {
 			scopes = append(scopes, c.Session().ScopeOf(hold.Zone))
 		}

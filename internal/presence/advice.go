@@ -63,7 +63,7 @@ func (c *Conversation) Brief(limit int, changing []string) (b Briefing) {
 		c.row.Unbriefed = false
 		tx.PutConversation(c.row)
 	}
-	for _, a := range tx.Agents(tx.Now.Add(-tx.Settings.Claims.Idle.Duration)) {
+	for _, a := range heardLately(tx) {
 		if len(b.Agents) == limit {
 			break
 		}

@@ -128,6 +128,17 @@ func sight(tx *board.Tx, c store.Conversation, state, evidence string) {
 	put(tx, a)
 }
 
+// heardLately returns the agents that have not idled out, latest first, ready for showAgent.
+func heardLately(tx *board.Tx) []store.Agent {
+	agents := tx.Agents(tx.Now.Add(-tx.Settings.Claims.Idle.Duration))
+	holders := make([]string, len(agents))
+	for i, a := range agents {
+		holders[i] = a.Holder
+	}
+	tx.ExpectHolders(holders...)
+	return agents
+}
+
 func showAgent(tx *board.Tx, a store.Agent) Agent {
 	shown := Agent{Name: a.Name, Pane: tx.Local(a.Pane), Sighting: Sighting{a.State, a.Evidence, int(max(tx.Now.Sub(a.At), 0).Seconds())}}
 	here, _ := os.Hostname()
@@ -188,7 +199,7 @@ func List(tx *board.Tx) (agents []Agent) {
 		index[a.Name] = len(agents)
 		agents = append(agents, a)
 	}
-	for _, a := range tx.Agents(tx.Now.Add(-tx.Settings.Claims.Idle.Duration)) {
+	for _, a := range heardLately(tx) {
 		// A name that only a claim is known by may be another name of a conversation's.
 		if a.State != Unknown || len(open(tx.ConversationsNamed(a.Name))) != 1 {
 			add(showAgent(tx, a))

@@ -28,30 +28,42 @@ type Hold struct {
 }
 
 // Holds returns others' claims on a file, or on anything in a folder.
-func (c *Conversation) Holds(zone string) (holds []Hold) {
-	for _, claim := range claims.On(c.tx, c.tx.Session.ScopeOf(zone)) {
-		// Git's own files are nobody's work, unless a claim names them.
-		if strings.Contains("/"+zone, "/.git/") && !strings.Contains("/"+claim.Scope.String()+"/", "/.git/") {
-			continue
-		}
-		holders := holders(c.tx, claim)
+func (c *Conversation) Holds(zone string) []Hold { return c.holds(c.claimsOn(zone)) }
+
+// HoldsHere is Holds without those that stand Elsewhere, which in a team are most. It asks the store nothing about them.
+func (c *Conversation) HoldsHere(zone string) []Hold {
+	return c.holds(slices.DeleteFunc(c.claimsOn(zone), func(claim store.Claim) bool { return !c.tx.Here(claim.Checkout) }))
+}
+
+// claimsOn takes git's own files for nobody's work, unless a claim names them.
+func (c *Conversation) claimsOn(zone string) []store.Claim {
+	return slices.DeleteFunc(claims.On(c.tx, c.tx.Session.ScopeOf(zone)), func(claim store.Claim) bool {
+		return strings.Contains("/"+zone, "/.git/") && !strings.Contains("/"+claim.Scope.String()+"/", "/.git/")
+	})
+}
+
+func (c *Conversation) holds(rows []store.Claim) (holds []Hold) {
+	for _, zones := range claims.Split(rows) {
+		claim, holders := zones[0], holders(c.tx, zones[0])
 		own, sure := c.owns(claim, holders)
 		if own && sure || c.parentOwns(claim, holders) {
 			continue
 		}
-		h := Hold{Claim: claims.Show(c.tx, claim)[0]}
-		if len(holders) == 1 && !claim.Pinned && c.is(claim.Agent) { // the name is shared, and would mislead
-			h.Agent = holders[0].Agent
-		}
+		standing := Binding
 		switch {
 		case !c.tx.Here(claim.Checkout):
-			h.Standing = Elsewhere
+			standing = Elsewhere
 		case !sure:
-			h.Standing = Unsure
+			standing = Unsure
 		case claim.Holder != "" && !claim.Pinned && resting(c.tx, claim, holders):
-			h.Standing = Resting
+			standing = Resting
 		}
-		holds = append(holds, h)
+		for _, shown := range claims.Show(c.tx, zones...) {
+			if len(holders) == 1 && !claim.Pinned && c.is(claim.Agent) { // the name is shared, and would mislead
+				shown.Agent = holders[0].Agent
+			}
+			holds = append(holds, Hold{shown, standing})
+		}
 	}
 	return holds
 }

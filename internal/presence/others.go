@@ -14,7 +14,7 @@ import (
 
 // Alone reports whether no other agent has been heard of lately, or holds a claim.
 func (c *Conversation) Alone() bool {
-	return !slices.ContainsFunc(c.tx.Agents(c.tx.Now.Add(-c.tx.Settings.Claims.Idle.Duration)), func(a store.Agent) bool {
+	return !slices.ContainsFunc(heardLately(c.tx), func(a store.Agent) bool {
 		return !c.is(a.Name) && showAgent(c.tx, a).State != Dead
 	}) && len(claims.Where(c.tx, func(claim store.Claim) bool { return !c.is(claim.Agent) })) == 0
 }

@@ -21,8 +21,7 @@ type candidate struct {
 // follows the limit and not the size of the field. An empty signal means all.
 func (v *view) strongest(signal string, least float64, limit int) (cells []field.Cell, total int) {
 	candidates, total := v.unfoldedCandidates(signal)
-	// After the clock has been set back, a cell that is dated ahead of it ranks above its strength.
-	misranked := false
+	var rankings []store.Ranking
 	for _, s := range v.signals(signal) {
 		from := max(v.floor(s.HalfLife), v.rankOf(least, s.HalfLife))
 		reranked := s.HalfLife != v.halfLife(s.Name) // the store's order is by the old half-life until the next fold
@@ -35,9 +34,15 @@ func (v *view) strongest(signal string, least float64, limit int) (cells []field
 			cells = append(cells, v.current(stored)...)
 			continue
 		}
-		total += s.Cells - v.CountBelow(s.Name, v.floor(s.HalfLife))
+		rankings = append(rankings, store.Ranking{Signal: s, Lowest: from, Floor: v.floor(s.HalfLife)})
+	}
+	v.Rank(rankings, limit)
+	// After the clock has been set back, a cell that is dated ahead of it ranks above its strength.
+	misranked := false
+	for _, s := range rankings {
+		total += s.Cells - s.Faded
 		// A deposit only strengthens a cell, so an unfolded one hides nothing that lies beyond the limit.
-		for _, leader := range v.Leaders(s.Name, from, limit) {
+		for _, leader := range s.Leaders {
 			if key := (field.Key{Zone: leader.Zone, Signal: s.Name}); !v.outdated(key.Zone, key.Signal) {
 				candidates = append(candidates, candidate{key, leader.Rank - v.unit(s.HalfLife), leader.Seq})
 			} else if v.tallies[key].level.Rank(s.HalfLife) < leader.Rank {

@@ -75,12 +75,11 @@ func (tx *Tx) Rerank(s Signal, h field.HalfLife) {
 
 // Fill reads the cells whose zones and signals are given, in one round trip. One that is not stored stays empty.
 func (tx *Tx) Fill(cells ...*field.Cell) {
-	for i := 0; i < len(cells) && tx.err == nil; i++ {
-		c := cells[i]
-		tx.err = tx.open.ask(selectCells+`WHERE zone = ?1 AND signal = ?2`, []any{c.Zone, c.Signal}, func(r row) (err error) {
+	for _, c := range cells {
+		tx.ask(func(r row) (err error) {
 			*c, err = scanCell(r)
 			return err
-		})
+		}, selectCells+`WHERE zone = ?1 AND signal = ?2`, c.Zone, c.Signal)
 	}
 	tx.flush()
 }
@@ -132,16 +131,33 @@ type Leader struct {
 
 // Leaders is Ranked from the index alone, up to a limit.
 func (tx *Tx) Leaders(signal string, lowest float64, limit int) []Leader {
-	return all(tx, func(r row) (l Leader, err error) {
-		err = r.Scan(&l.Zone, &l.Rank, &l.Seq)
-		return l, err
-	}, `SELECT zone, rank, seq FROM cells WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, seq LIMIT ?3`, signal, lowest, limit)
+	return all(tx, scanLeader, selectLeaders, signal, lowest, limit)
 }
 
-// CountBelow returns how many cells of a signal rank lower than this.
-func (tx *Tx) CountBelow(signal string, rank float64) int {
-	n, _ := one(tx, scalar[int], `SELECT count(*) FROM cells WHERE signal = ?1 AND rank < ?2`, signal, rank)
-	return n
+const selectLeaders = `SELECT zone, rank, seq FROM cells WHERE signal = ?1 AND rank >= ?2 ORDER BY rank DESC, seq LIMIT ?3`
+
+func scanLeader(r row) (l Leader, err error) {
+	err = r.Scan(&l.Zone, &l.Rank, &l.Seq)
+	return l, err
+}
+
+// A Ranking is both ends of a signal's order.
+type Ranking struct {
+	Signal
+	Lowest, Floor float64
+
+	Leaders []Leader // down to Lowest
+	Faded   int      // how many cells rank below Floor
+}
+
+// Rank fills in each ranking's Faded, and up to limit Leaders, in one round trip.
+func (tx *Tx) Rank(rankings []Ranking, limit int) {
+	for i := range rankings {
+		k := &rankings[i]
+		tx.ask(func(r row) error { return r.Scan(&k.Faded) }, `SELECT count(*) FROM cells WHERE signal = ?1 AND rank < ?2`, k.Name, k.Floor)
+		tx.ask(collect(&k.Leaders, scanLeader), selectLeaders, k.Name, k.Lowest, limit)
+	}
+	tx.flush()
 }
 
 // PutCells stores cells: new ones, and then those that replace stored ones.

@@ -39,12 +39,8 @@ func alone[K any](key K) []any { return []any{key} }
 // allForEach runs one query for each key, in one round trip, and returns the rows of each.
 func allForEach[K, T any](tx *Tx, scan func(row) (T, error), sql string, keys []K, args func(K) []any) [][]T {
 	rows := make([][]T, len(keys))
-	for i := 0; i < len(keys) && tx.err == nil; i++ {
-		tx.err = tx.open.ask(sql, args(keys[i]), func(r row) error {
-			v, err := scan(r)
-			rows[i] = append(rows[i], v)
-			return err
-		})
+	for i, key := range keys {
+		tx.ask(collect(&rows[i], scan), sql, args(key)...)
 	}
 	if tx.flush(); tx.err != nil {
 		clear(rows)

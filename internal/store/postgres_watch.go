@@ -152,11 +152,12 @@ func (p *postgres) lost(holder string) <-chan struct{} {
 // selectDead tries the holder's lock. It asks for it shared, so that two who ask at once do not take each other for the holder.
 const selectDead = `SELECT pg_try_advisory_xact_lock_shared(?1)`
 
-func (p *postgres) alive(holder string) (bool, error) {
-	var dead bool
-	p.pending.ask(into(&dead), selectDead, p.lockKey(holder))
-	err := p.flush()
-	return !dead, err
+func (p *postgres) ended(holders []string) ([]bool, error) {
+	dead := make([]bool, len(holders))
+	for i, holder := range holders {
+		p.pending.ask(into(&dead[i]), selectDead, p.lockKey(holder))
+	}
+	return dead, p.flush()
 }
 
 // dead returns the holders that have died, in one round trip outside any transaction.

@@ -85,7 +85,9 @@ func testCells(s site, tx *Tx) {
 	s.equal(names(tx.Ranked("task", between)), []string{"src/a"})
 	s.equal(tx.Leaders("task", math.Inf(-1), 1)[0].Zone, "src/a")
 	s.equal(tx.Level("src/a", "task"), readCell(tx, "src/a", "task").Level)
-	s.equal(tx.CountBelow("task", between), 8)
+	rankings := []Ranking{{Signal: Signal{Name: "task"}, Lowest: between, Floor: between}}
+	tx.Rank(rankings, 1)
+	s.equal([]any{rankings[0].Faded, rankings[0].Leaders[0].Zone}, []any{8, "src/a"})
 	tx.DeleteBelow("task", between, 5)
 	s.equal(first(tx.Signal("task")), Signal{"task", hour, 4})
 }

@@ -182,7 +182,7 @@ func (s *sqlite) beacon(holder string) ipc.Beacon {
 func (s *sqlite) hold(context.Context) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if alive, _ := s.alive(s.holder); s.holder != "" && alive { // a beacon that was deleted guards nothing
+	if s.holder != "" && s.lit(s.holder) { // a beacon that was deleted guards nothing
 		return s.holder, nil
 	}
 	holder := rand.Text()
@@ -203,8 +203,13 @@ func (s *sqlite) hold(context.Context) (string, error) {
 
 func (s *sqlite) lost(string) <-chan struct{} { return nil }
 
-func (s *sqlite) alive(holder string) (bool, error) {
-	return s.dir == "" || s.beacon(holder).Lit(), nil
+func (s *sqlite) lit(holder string) bool { return s.dir == "" || s.beacon(holder).Lit() }
+
+func (s *sqlite) ended(holders []string) (dead []bool, _ error) {
+	for _, holder := range holders {
+		dead = append(dead, !s.lit(holder))
+	}
+	return dead, nil
 }
 
 func (s *sqlite) await(holder string) error {

@@ -63,7 +63,8 @@ type transaction interface {
 	ask(sql string, args []any, each func(row) error) error
 	// flush runs what exec and ask have held back.
 	flush() error
-	alive(holder string) (bool, error)
+	// ended reports of each holder whether it has died.
+	ended(holders []string) ([]bool, error)
 	commit() error
 	rollback()
 }
@@ -115,7 +116,7 @@ func (db *DB) Do(ctx context.Context, mode Mode, f func(*Tx) error) error {
 	}
 	defer s.rollback()
 	state.Seq = max(state.Seq, state.Logged)
-	tx := &Tx{State: state, open: s}
+	tx := &Tx{State: state, open: s, alive: map[string]bool{}}
 	if err := f(tx); err != nil && tx.err == nil {
 		return err
 	}
@@ -187,15 +188,27 @@ func (db *DB) Await(holder string) {
 
 // Alive reports whether the process that Hold gave this name to still lives.
 func (tx *Tx) Alive(holder string) bool {
-	alive, known := tx.alive[holder]
-	if !known && tx.err == nil {
-		if tx.alive == nil {
-			tx.alive = map[string]bool{}
+	tx.ExpectHolders(holder)
+	return tx.alive[holder]
+}
+
+// ExpectHolders asks after these holders together, so that Alive needs no round trip for them. It passes over empty names.
+func (tx *Tx) ExpectHolders(holders ...string) {
+	var unknown []string
+	for _, holder := range holders {
+		if _, known := tx.alive[holder]; !known && holder != "" {
+			tx.alive[holder], unknown = true, append(unknown, holder)
 		}
-		alive, tx.err = tx.open.alive(holder)
-		tx.alive[holder] = alive
 	}
-	return alive
+	if len(unknown) == 0 || tx.err != nil {
+		return
+	}
+	var dead []bool
+	if dead, tx.err = tx.open.ended(unknown); tx.err == nil {
+		for i, holder := range unknown {
+			tx.alive[holder] = !dead[i]
+		}
+	}
 }
 
 // Check examines the whole store, tries a write, and describes it.
@@ -233,6 +246,22 @@ func (tx *Tx) count(sql string, args ...any) int64 {
 	return tx.counted
 }
 
+// ask runs a query, and calls each with its rows, now or as late as the next flush.
+func (tx *Tx) ask(each func(row) error, sql string, args ...any) {
+	if tx.err == nil {
+		tx.err = tx.open.ask(sql, args, each)
+	}
+}
+
+// collect returns an each for ask that appends to rows.
+func collect[T any](rows *[]T, scan func(row) (T, error)) func(row) error {
+	return func(r row) error {
+		v, err := scan(r)
+		*rows = append(*rows, v)
+		return err
+	}
+}
+
 func (tx *Tx) flush() {
 	if tx.err == nil {
 		tx.err = tx.open.flush()
@@ -242,13 +271,7 @@ func (tx *Tx) flush() {
 // all returns the rows of a query. PostgreSQL can run nothing else on a
 // connection until a query has been read to its end, so there are no cursors.
 func all[T any](tx *Tx, scan func(row) (T, error), sql string, args ...any) (rows []T) {
-	if tx.err == nil {
-		tx.err = tx.open.ask(sql, args, func(r row) error {
-			v, err := scan(r)
-			rows = append(rows, v)
-			return err
-		})
-	}
+	tx.ask(collect(&rows, scan), sql, args...)
 	if tx.flush(); tx.err != nil {
 		return nil
 	}
