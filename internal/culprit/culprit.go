@@ -40,9 +40,10 @@ type Finding struct {
 // a warning only when nothing else does, and what is known to be from passing tests never does.
 func Find(output, checkout, cwd string) []Finding {
 	tree := newTree(checkout, cwd)
-	var lines []string
+	mixed := plainLines(output)
+	lines := make([]string, 0, len(mixed)+1)
 	var mentions []mention
-	for _, s := range splitStreams(plainLines(output), tree) {
+	for _, s := range splitStreams(mixed, tree) {
 		first := len(lines)
 		lines = append(append(lines, s.lines...), "")
 		mentions = append(mentions, scan(lines, first, s.dir, tree)...)

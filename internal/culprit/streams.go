@@ -22,8 +22,9 @@ var projectPrefix = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // splitStreams undoes the mixing of several projects' output. A prefix counts only if it names a project of the checkout.
+// It reuses the memory of lines.
 func splitStreams(lines []string, t *tree) []stream {
-	streams, index := []stream{{}}, map[string]int{}
+	streams, index := []stream{{lines: lines[:0]}}, map[string]int{}
 	for _, line := range lines {
 		at := 0
 		if match := projectPrefix().FindStringSubmatch(line); match != nil {
