@@ -47,6 +47,7 @@ func Take(ctx context.Context, dir, top string) (c *Checkpoint, unsaved []string
 			unsaved = append(unsaved, string(file))
 		}
 	}
+	c.room = MaxTotal // what the run writes has room of its own
 	if err := cmp.Or(os.WriteFile(filepath.Join(dir, beatFile), nil, 0o600), c.setWorking(true)); err != nil {
 		c.stopBeat()
 		return nil, nil, err

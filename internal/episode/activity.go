@@ -35,7 +35,8 @@ type activity struct {
 	earlier  host.Usage // what the stream's totals include from before this wake
 	doing    string
 	lastCall time.Time
-	calls    []agentCall // those that may have written files
+	calls    []agentCall      // those that may have written files
+	open     map[string][]int // the places there of those that have not returned, by id
 }
 
 // An agentCall is one use of a tool by an agent.
@@ -48,6 +49,7 @@ type agentCall struct {
 func (a *activity) read(stream *host.Stream, dir string, earlier host.Usage, out io.Writer, changed func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.open = map[string][]int{}
 	a.stream, a.dir, a.earlier, a.out, a.changed, a.account = stream, dir, earlier, out, changed, host.Account{}
 }
 
@@ -98,15 +100,15 @@ func (a *activity) takeIn(line []byte) string {
 				s.Began = time.Now()
 			}
 			if a.lastCall = time.Now(); !s.OnlyReads() {
+				a.open[s.ID] = append(a.open[s.ID], len(a.calls))
 				a.calls = append(a.calls, agentCall{Step: s})
 			}
 		case host.Returned:
 			words.WriteString(toolOutput(s.Text))
-			for i, c := range a.calls {
-				if c.ID == s.ID && c.ended.IsZero() {
-					a.calls[i].ended = time.Now()
-				}
+			for _, i := range a.open[s.ID] {
+				a.calls[i].ended = time.Now()
 			}
+			delete(a.open, s.ID)
 		}
 	}
 	return words.String()

@@ -214,8 +214,10 @@ func (e *Engine) prepare(ctx, work context.Context) (err error) {
 		}
 	}
 	if e.Tmux {
-		if e.panes, err = mux.NewSession(ctx, e.ID); err != nil {
+		if e.panes, err = mux.NewSession(ctx, e.ID); errors.Is(err, mux.ErrNone) {
 			return fmt.Errorf("--mux tmux: %w; install tmux, or leave the flag out", err)
+		} else if err != nil {
+			return fmt.Errorf("--mux tmux: %w", err)
 		}
 		e.note("start", "watch the workers with: %s", strings.Join(e.panes.AttachCommand(), " "))
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +25,7 @@ const (
 	// flushEvery is how often output is written once the first half is full. Masking all of a flood would slow its process.
 	flushEvery = 250 * time.Millisecond
 	// cutMark follows the first half of a log whose middle has been cut. Its number lets a LogReader find its place again.
-	cutMark = "\n[%d bytes of the log are cut here]\n"
+	cutMark = "\n[at least %d bytes left out]\n"
 )
 
 // A logFile takes a process's output, and masks it. It is safe for concurrent use, and never fails, so no worker is hurt by its log.
@@ -94,7 +95,11 @@ func (l *logFile) flush() {
 			edge = bytes.IndexAny(end, ", ")
 		}
 		end, l.masked = end[edge+1:], trace.NewMaskWriter(logWriter{l})
-		fmt.Fprintf(l.file, "[about %d bytes left out]\n", l.pending.total-int64(len(end)))
+		mark := fmt.Sprintf("[about %d bytes left out]\n", l.pending.total-int64(len(end)))
+		if info, err := l.file.Stat(); err == nil && info.Size() < maxLog/2 && info.Size()+int64(len(mark)) > maxLog/2 {
+			mark = strings.Repeat(" ", int(maxLog/2-info.Size())) + mark // or a cut would leave half of its number
+		}
+		fmt.Fprint(l.file, mark)
 	}
 	_, _ = l.masked.Write(end)
 	l.pending, l.timer = tail{limit: l.pending.limit}, nil
@@ -136,7 +141,7 @@ func (l *logFile) close() string {
 	defer l.mu.Unlock()
 	l.flush() // after which a timer finds nothing to do
 	_ = l.masked.Close()
-	l.cut(maxLog)
+	l.cut(maxLog + markRoom)
 	l.file.Close()
 	return cmp.Or(l.path, "no log could be written")
 }

@@ -14,6 +14,8 @@ import (
 
 const (
 	maxObservation = 4 << 20
+	// observedOutput is what is kept of the end of a worker's stdout: an observation, and the line breaks after it.
+	observedOutput = maxObservation + 1024
 	// What is kept of an observation's results, for the record and the node's next wake.
 	maxResults = 256 << 10
 )
@@ -72,6 +74,8 @@ func parseObservation(output []byte, cut bool) (o observation, _ error) {
 	output = bytes.TrimRight(output, " \t\r\n")
 	start := objectStart(output)
 	switch {
+	case start >= 0 && len(output)-start > maxObservation, start < 0 && cut && bytes.HasSuffix(output, []byte("}")):
+		return o, errors.New("it is larger than 4 MiB")
 	case start >= 0 && jsontext.Value(output[start:]).IsValid(jsontext.AllowDuplicateNames(true)):
 		if err := json.Unmarshal(output[start:], &o); err != nil {
 			return observation{}, fmt.Errorf(`expected {"mcp_tools":[{"tool":NAME,"args":{...}}]}: %s`, text.Clip(err.Error(), 200))
@@ -80,8 +84,6 @@ func parseObservation(output []byte, cut bool) (o observation, _ error) {
 		if o.Calls != nil || !bytes.Contains(output[bytes.LastIndexByte(output[:start], '\n')+1:start], []byte(`"mcp_tools"`)) {
 			return o, nil
 		}
-	case start < 0 && cut && bytes.HasSuffix(output, []byte("}")):
-		return o, errors.New("it is larger than 4 MiB")
 	case !bytes.Contains(output, []byte(`"mcp_tools"`)):
 		return o, nil
 	}

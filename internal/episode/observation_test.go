@@ -1,6 +1,8 @@
 package episode
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -27,6 +29,16 @@ func TestParseObservation(t *testing.T) {
 		o, err := parseObservation([]byte(output), false)
 		if (err != nil) != (want == unreadable) || len(o.Calls) != max(want, 0) {
 			t.Errorf("%q: %d calls, %v; want %d", output, len(o.Calls), err, want)
+		}
+	}
+}
+
+func TestAnObservationMayBeAsLargeAsTheLimit(t *testing.T) {
+	for _, over := range []int{0, 1, 5000} {
+		stdout := tail{limit: observedOutput}
+		fmt.Fprintf(&stdout, "chatter\n{%s\r\n", strings.Repeat(" ", maxObservation+over-len(oneCall))+oneCall[1:])
+		if o, err := parseObservation(stdout.bytes(), stdout.dropped() > 0); (len(o.Calls) == 1) != (over == 0) || (err == nil) != (over == 0) {
+			t.Errorf("%d bytes over: %d calls, %v", over, len(o.Calls), err)
 		}
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"castellan/trace"
 )
 
+// markRoom is enough bytes for a mark that says how much output has been left out.
+const markRoom = 100
+
 // A tail keeps the last limit bytes written to it.
 type tail struct {
 	limit int

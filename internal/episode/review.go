@@ -43,7 +43,7 @@ func (e *Engine) reviewByCommand(ctx context.Context, s *activeWake) (*land.Feed
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdin = s.dir, bytes.NewReader(append(stdin, '\n'))
 	cmd.Env = append(e.workerEnvironment(s, b), "CASTELLAN_BASE="+change.Base)
-	log, output := e.openLog(fmt.Sprintf("review-%d.log", s.wake.N)), &ends{limit: maxFeedback}
+	log, output := e.openLog(fmt.Sprintf("review-%d.log", s.wake.N)), &ends{limit: maxFeedback - markRoom}
 	cmd.Stdout = io.MultiWriter(log, output)
 	cmd.Stderr = cmd.Stdout
 	x := await(ctx, startPlain, cmd)

@@ -111,7 +111,7 @@ func (e *Engine) checkCommit(ctx context.Context, commit string) (land.CheckResu
 // maxFeedback is how much of a check's or a reviewer's output a worker is given.
 const maxFeedback = 12 << 10
 
-// failureText is a failed command and its output. Of a long one it keeps the lines that blame files, and the end.
+// failureText is a failed command and its output. Of a long one it keeps the lines that blame files, or else the start, and the end.
 func failureText(command string, r checkResult) string {
 	output := strings.TrimSpace(r.output)
 	if len(output) > maxFeedback {
@@ -119,7 +119,7 @@ func failureText(command string, r checkResult) string {
 		for _, f := range r.findings {
 			blamed.WriteString(f.Lines + "\n")
 		}
-		output = text.Clip(blamed.String(), maxFeedback/2) + "[…]\n" + strings.ToValidUTF8(output[len(output)-maxFeedback/2:], "")
+		output = text.Clip(cmp.Or(blamed.String(), output), maxFeedback/2) + "[…]\n" + strings.ToValidUTF8(output[len(output)-maxFeedback/2:], "")
 	}
 	return text.Block(trace.Mask(fmt.Sprintf("`%s` fails: %s\n\n%s", command, r.gist(), ansi.Strip(output))))
 }

@@ -52,7 +52,7 @@ func (e *Engine) runOnce(ctx context.Context, s *activeWake, b Brief, resume str
 	if err != nil {
 		return report{exit: exit{code: -1, unstarted: err}}, nil
 	}
-	observation = &tail{limit: maxObservation}
+	observation = &tail{limit: observedOutput}
 	raw := &ends{limit: 64 << 10}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(log, raw, observation), io.MultiWriter(log, raw)
 	words, screen := raw, (*mux.Screen)(nil)
