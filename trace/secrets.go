@@ -61,7 +61,7 @@ func weakWord(word string) bool {
 // A shape is a kind of secret in running text. Its pattern's two groups are kept, and what lies
 // between them is masked. It is compiled, and tried, only where a hint occurs, so start-up pays nothing.
 type shape struct {
-	hints   []string // in lower case
+	hints   []string // in lower case, and of two bytes or more
 	pattern func() *regexp.Regexp
 }
 
@@ -113,10 +113,33 @@ func Mask(s string) string {
 	return maskShapes(known().mask(s))
 }
 
+type hint struct {
+	text  string
+	shape int
+}
+
+// hintsByStart lists the hints by their first byte, so that a text is read once, and not once for each of them.
+var hintsByStart = sync.OnceValue(func() *[256][]hint {
+	var hints [256][]hint
+	for i, shape := range shapes {
+		for _, text := range shape.hints {
+			hints[text[0]] = append(hints[text[0]], hint{text, i})
+		}
+	}
+	return &hints
+})
+
 func maskShapes(s string) string {
-	lower := strings.ToLower(s)
-	for _, shape := range shapes {
-		if slices.ContainsFunc(shape.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+	hints, hinted := hintsByStart(), make([]bool, len(shapes))
+	for rest := strings.ToLower(s); len(rest) > 1; rest = rest[1:] {
+		for _, h := range hints[rest[0]] {
+			if rest[1] == h.text[1] && strings.HasPrefix(rest, h.text) {
+				hinted[h.shape] = true
+			}
+		}
+	}
+	for i, shape := range shapes {
+		if hinted[i] {
 			s = shape.pattern().ReplaceAllString(s, "${1}"+Masked+"${2}")
 		}
 	}
