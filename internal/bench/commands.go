@@ -8,11 +8,12 @@ import (
 
 // commandLines are the commands that can be repeated. In them, ZONE is any zone, QUERY a few words, and NEW a fresh name.
 var commandLines = []string{
-	"version", "completion bash", "tools", "tools QUERY", "field", "field ZONE", "claims", "agents", "conflicts", "release --force NEW",
-	"tasks", "tasks --graph", "tasks export", "tasks add QUERY", "clean --dry-run",
+	"version", "completion bash", "tools", "tools QUERY", "field", "field ZONE", "claims", "agents", "conflicts", "conflicts --all", "release --force NEW",
+	"tasks", "tasks --all", "tasks --graph", "tasks export", "tasks add QUERY", "tasks show known", "tasks edit known --body QUERY", "tasks import ../home/known.md",
 	"memory", "memory search QUERY", "memory show known", "memory history known", "memory export", "memory import ../home/known.jsonl",
-	"trace", "watch", "topology", "mutations", "run --goal nothing --id quick --plugin shell --mcp -- true", "episodes", "episodes show quick",
-	"mcp status", "mcp list", "repl", "init claude --dry-run", "doctor", "store copy --to ../NEW",
+	"trace", "watch", "topology", "mutations", "run --goal nothing --id quick --plugin shell --mcp -- true", "run --goal nothing --isolate -- true",
+	"episodes", "episodes show quick", "episodes logs quick", "clean --dry-run",
+	"mcp status", "mcp list", "mcp review", "repl", "init claude --dry-run", "doctor", "store copy --to ../NEW",
 }
 
 func commands(b *bench) {
@@ -22,6 +23,8 @@ func commands(b *bench) {
 	for _, w := range workspaces {
 		writeFile(filepath.Join(w.home, "known.jsonl"), string(known))
 		w.exec("", b.castellan, "memory", "import", "../home/known.jsonl")
+		writeFile(filepath.Join(w.home, "known.md"), "- [ ] A task that every workspace imports\n")
+		w.exec("", b.castellan, "tasks", "add", "A task that every workspace has", "--id", "known")
 	}
 	for _, line := range commandLines {
 		b.growth("`castellan "+line+"`", noTarget, workspaces, func(w *workspace) lap {

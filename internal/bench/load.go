@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"sync/atomic"
 	"time"
 )
@@ -29,25 +30,26 @@ var routine = []func(*draw) call{
 }
 
 func load(b *bench) {
-	const processes, interval = 32, time.Second / 50
+	const processes = 32
 	w := b.sharedWorkspace(usual)
-	var failed atomic.Int64
-	times, took := w.crowd(processes, b.paced(10*time.Second)+interval, func(c *client, d *draw, end time.Time) (times sample) {
-		step := d.IntN(len(routine))
-		for due := time.Now().Add(time.Duration(d.Int64N(int64(interval)))); due.Before(end); due = due.Add(interval) {
-			late := max(time.Since(due), 0) // a call that a slow one has held up counts the wait
-			time.Sleep(time.Until(due))
-			step++
-			if err := try(func() { times = append(times, late+c.time(routine[step%len(routine)](d))) }); err != nil && failed.Add(1) == 1 {
-				progress("%v", err)
+	say("%d processes each make calls at a steady pace: of ten, four deposits, two reads, a claim, a release, a note and a search. The workspace has %v.", processes, w.size)
+	table("Calls a second, each", "In all", "Failed", "Target", "Round trip", "p99", "Target")
+	for _, pace := range []time.Duration{10, 50} {
+		var failed atomic.Int64
+		interval := time.Second / pace
+		times, took := w.crowd(processes, b.paced(10*time.Second)+interval, func(c *client, d *draw, end time.Time) (times sample) {
+			step := d.IntN(len(routine))
+			for due := time.Now().Add(time.Duration(d.Int64N(int64(interval)))); due.Before(end); due = due.Add(interval) {
+				late := max(time.Since(due), 0) // a call that a slow one has held up counts the wait
+				time.Sleep(time.Until(due))
+				step++
+				if err := try(func() { times = append(times, late+c.time(routine[step%len(routine)](d))) }); err != nil && failed.Add(1) == 1 {
+					progress("%v", err)
+				}
 			}
-		}
-		return times
-	})
-	say("%d processes each make 50 calls a second: of ten, four deposits, two reads, a claim, a release, a note and a search. The workspace has %v.", processes, w.size)
-	alone()
-	row("Calls", rate(len(times), took), "")
-	bound("Failed calls", failed.Load(), 0)
-	row("Round trip", times.median(), "")
-	bound("Round trip, p99", times.percentile(99), 10*time.Millisecond)
+			return times
+		})
+		p99 := times.percentile(99)
+		row(fmt.Sprint(int(pace)), rate(len(times), took), failed.Load(), atMost(failed.Load(), 0), times.median(), p99, atMost(p99, 10*time.Millisecond))
+	}
 }

@@ -21,16 +21,31 @@ func (w *workspace) importTasks(n int) time.Duration {
 	return took
 }
 
+// landSome has a run land a few of the tasks with a worker and a check that take no time, and returns its time for each.
+func (w *workspace) landSome() time.Duration {
+	const tasks = 10
+	w.git("config", "user.name", "bench")
+	w.git("config", "user.email", "bench@example.com")
+	run := w.command(w.castellan, "run", "--tasks", "--check", "true", "--max-wakes", fmt.Sprint(tasks), "--", "sh", "-c", "echo 1 >$CASTELLAN_TASK.txt")
+	began := time.Now()
+	out, _ := run.CombinedOutput() // it spends its budget, and so exits 1
+	took := time.Since(began)
+	if !strings.Contains(string(out), fmt.Sprintf("%d tasks landed", tasks)) {
+		fail("a run did not land %d tasks: %.2000s", tasks, out)
+	}
+	return took / tasks
+}
+
 func backlog(b *bench) {
 	var cycles []lap
-	var takes, imports []time.Duration
+	var takes, imports, landings []time.Duration
 	var reply int
 	sizes := []int{b.scaled(1000), b.scaled(10_000), b.scaled(100_000)}
 	for _, n := range sizes {
 		w := b.newWorkspace(size{})
 		took, c := w.importTasks(n), w.serve()
 		imports, reply = append(imports, took), max(reply, len(c.text(own("task_search", `{}`))))
-		if n == sizes[1] {
+		if landings = append(landings, w.landSome()); n == sizes[1] {
 			takes = b.race(time.Second, func() time.Duration {
 				out, took := w.exec("", w.castellan, "call", "claim_zone", "hottest=task", "--agent", "a")
 				if !strings.Contains(string(out), `"granted":true`) {
@@ -54,11 +69,11 @@ func backlog(b *bench) {
 			samples[i] = append(samples[i], cycle())
 		}
 	}
-	table("Tasks", "Import", "Take and finish", "Growth", "Target")
-	row(fmt.Sprint(sizes[0]), imports[0], samples[0].median(), "", "")
+	table("Tasks", "Import", "Land one, in a run", "Take and finish", "Growth", "Target")
+	row(fmt.Sprint(sizes[0]), imports[0], landings[0], samples[0].median(), "", "")
 	for i := 1; i < len(sizes); i++ {
 		growth := over(samples[i].median(), samples[i-1].median())
-		row(fmt.Sprint(sizes[i]), imports[i], samples[i].median(), growth, atMost(growth, 1.5))
+		row(fmt.Sprint(sizes[i]), imports[i], landings[i], samples[i].median(), growth, atMost(growth, 1.5))
 	}
 	alone()
 	bound("A default list of tasks", byteCount(reply), 4096)
