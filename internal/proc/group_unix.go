@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -104,10 +105,31 @@ func (m *members) survey() (alive bool) {
 	return alive
 }
 
+// sharedTable lets groups that end together read the machine's processes once, and not once each.
+var sharedTable processTable
+
+type processTable struct {
+	mu    sync.Mutex
+	begun atomic.Int64 // counts the reads
+	last  []process
+}
+
+// read returns the outcome of a read that began after the call did. The caller must not change it.
+func (t *processTable) read() []process {
+	asked := t.begun.Load()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.begun.Load() == asked {
+		t.begun.Add(1)
+		t.last = processes()
+	}
+	return t.last
+}
+
 // descendants returns the other groups that the descendants of these have moved
 // to, as the commands of agent CLIs do, and whether any process of them all still runs.
 func descendants(groups []int) (more []int, alive bool) {
-	table := processes()
+	table := sharedTable.read()
 	all, family := slices.Clone(groups), map[int]bool{}
 	for known := -1; known < len(family); {
 		known = len(family)
