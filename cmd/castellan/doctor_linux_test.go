@@ -83,6 +83,7 @@ func TestDoctorTriesAWrite(t *testing.T) {
 			p.env = []string{"CASTELLAN_STORE=" + p.pooler(mode)}
 			if end := p.try("", "castellan", "doctor"); !ok {
 				fails(t, end.stdout, "store", "pooler in transaction mode")
+				contains(t, p.try("", "castellan", "call", "claim_zone", "zones=a").stdout, "store_unavailable", "pooler in transaction mode")
 			} else if end.status != 0 {
 				t.Error(end.stdout)
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -32,6 +33,8 @@ type postgres struct {
 	failedUntil time.Time
 	writer      int64 // names this process's row of receipts
 	commits     int64
+
+	ownSessions atomic.Bool // a pooler has been seen to give each connection a session to itself
 
 	watchers
 }
@@ -98,7 +101,7 @@ func (p *postgres) take(ctx context.Context) (err error) {
 func (p *postgres) start(fill func(*batch)) (err error) {
 	idle := p.conn != nil
 	if !idle {
-		if p.conn, err = p.dial(p.ctx, `SET search_path = `+p.schema); err != nil {
+		if p.conn, err = p.dial(p.ctx, ""); err != nil {
 			return p.drop(err)
 		}
 	}
@@ -259,7 +262,9 @@ func (p *postgres) commit() error {
 	if err == nil || !isOutage(err) {
 		return err
 	}
-	for began := time.Now(); time.Since(began) < ipc.Patience && p.open.Err() == nil; time.Sleep(retryEvery) {
+	ctx, cancel := context.WithTimeout(p.ctx, ipc.Patience)
+	defer cancel()
+	for p.ctx = ctx; ctx.Err() == nil && p.open.Err() == nil; time.Sleep(retryEvery) {
 		var stored bool
 		if p.start(func(b *batch) {
 			p.lock(b) // so that the transaction in doubt has ended
@@ -291,9 +296,6 @@ func (p *postgres) rollback() {
 }
 
 func (p *postgres) check(ctx context.Context) (string, error) {
-	if err := p.checkSessions(ctx); err != nil {
-		return "", err
-	}
 	if _, _, err := p.begin(ctx, Read); err != nil {
 		return "", err
 	}

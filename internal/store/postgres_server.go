@@ -26,10 +26,12 @@ const (
 // sessionSettings are set by a statement, as a pooler would refuse them at start-up.
 // By the keep-alives, the server gives up on a vanished machine after 30 seconds.
 // Acknowledged writes must survive a crash, whatever the server's own default.
+// It takes the schema, and a condition without which nothing is set.
 const sessionSettings = `SELECT set_config(name, value, false) FROM (VALUES
 	('tcp_keepalives_idle', '15'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3'), ('tcp_user_timeout', '30s'),
 	('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),
-	('lock_timeout', '4s'), ('jit', 'off'), ('bytea_output', 'hex'), ('extra_float_digits', '1')) AS settings (name, value)`
+	('lock_timeout', '4s'), ('jit', 'off'), ('bytea_output', 'hex'), ('extra_float_digits', '1'),
+	('search_path', '%s')) AS settings (name, value) WHERE %s`
 
 // IsURL reports whether an address is that of a PostgreSQL database.
 func IsURL(address string) bool {
@@ -134,7 +136,7 @@ func isOutage(err error) bool {
 	code := sqlState(err)
 	if code == "" {
 		_, newer := errors.AsType[formatError](err)
-		return !newer && !errors.Is(err, errEncoding)
+		return !newer && !errors.Is(err, errEncoding) && !errors.Is(err, errPooled)
 	}
 	return strings.HasPrefix(code, classConnection) || strings.HasPrefix(code, classShutdown) || code == idleTooLong
 }

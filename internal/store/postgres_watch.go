@@ -37,13 +37,16 @@ type watchers struct {
 	watched map[string]chan struct{} // closed when that holder is dead
 }
 
-// dial connects, applies the session's settings, and runs one statement.
+// dial connects, applies the session's settings, and runs one statement, if any.
 func (p *postgres) dial(ctx context.Context, sql string) (*pgconn.PgConn, error) {
 	conn, err := p.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := runWithin(ctx, conn, answerTime, sessionSettings+";"+sql); err != nil {
+	if err = p.setUp(ctx, conn); err == nil && sql != "" {
+		err = runWithin(ctx, conn, answerTime, sql)
+	}
+	if err != nil {
 		conn.Conn().Close()
 		return nil, err
 	}

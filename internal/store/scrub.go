@@ -32,7 +32,7 @@ func (s *sqlite) scrub(ctx context.Context) (err error) {
 
 // scrub cannot reach the server's own log, its replicas or its backups.
 func (p *postgres) scrub(ctx context.Context) error {
-	conn, err := p.dial(ctx, `SET search_path = `+p.schema) // VACUUM cannot run in a batch
+	conn, err := p.dial(ctx, "") // VACUUM cannot run in a batch
 	if err != nil {
 		return err
 	}
