@@ -318,6 +318,7 @@ func TestHeadersHelper(t *testing.T) {
 	for script, want := range map[string]string{
 		"echo the vault is sealed >&2; exit 3": "(exit status 3): the vault is sealed",
 		"echo " + tokenMark:                    "must print one JSON object",
+		"yes":                                  "more than 64 KiB",
 		"yes | head -c 70000":                  "more than 64 KiB",
 	} {
 		p.write("helper", script)

@@ -118,30 +118,33 @@ type quota struct {
 
 // write adds a file that only the user can read.
 func (q quota) write(path string, data []byte) error {
-	if err := q.makeRoom(filepath.Dir(path), len(data)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	defer q.trim(path)
 	return maybe.WriteFile(path, data, 0o600)
 }
 
-// makeRoom deletes the oldest files, until one more of this size is within the quota.
-func (q quota) makeRoom(dir string, more int) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
+// trim deletes the oldest files beside one that has just been written, until they are all within the quota.
+// It comes after the write, so that the last of several writers sees every file at its full size.
+func (q quota) trim(written string) {
+	dir, name := filepath.Split(written)
 	entries, _ := os.ReadDir(dir)
-	var infos []os.FileInfo
+	var others []os.FileInfo
+	var size int64
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			infos = append(infos, info)
+		switch info, err := entry.Info(); {
+		case err != nil: // another process has deleted it
+		case info.Name() == name:
+			size = info.Size()
+		default:
+			others = append(others, info)
 		}
 	}
-	slices.SortFunc(infos, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	size := int64(more)
-	for i, info := range infos {
+	slices.SortFunc(others, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for i, info := range others {
 		if size += info.Size(); i+2 > q.files || size > q.bytes || time.Since(info.ModTime()) > q.age {
 			_ = os.Remove(filepath.Join(dir, info.Name())) // another process may have done so
 		}
 	}
-	return nil
 }

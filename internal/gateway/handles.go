@@ -60,7 +60,7 @@ func (h *handles) spool(secret bool) *spool {
 
 func (s *spool) add(piece string) {
 	s.size += len(piece)
-	if !s.noDisk && s.file == nil && resultQuota.makeRoom(s.handles.dir, len(piece)) == nil {
+	if !s.noDisk && s.file == nil && os.MkdirAll(s.handles.dir, 0o700) == nil {
 		s.file, _ = os.OpenFile(filepath.Join(s.handles.dir, s.id), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	}
 	if !s.noDisk {
@@ -84,6 +84,7 @@ func (s *spool) discard() {
 func (s *spool) finish() (id string, size int) {
 	if !s.noDisk {
 		s.file.Close()
+		resultQuota.trim(s.file.Name())
 		return s.id, s.size
 	}
 	defer s.discard()

@@ -98,7 +98,7 @@ func (s *server) runFetch(f *fetch, list client.List) {
 		if list == client.Templates && !session.Ended() {
 			return nil
 		}
-		return err
+		return s.explainSlowStart(err)
 	})
 	s.mu.Lock()
 	late := f.missed && len(f.items) > 0

@@ -105,7 +105,7 @@ func program(l config.Launch) string {
 func (c *child) read(stdout *os.File) {
 	defer stdout.Close()
 	lines := bufio.NewScanner(stdout)
-	lines.Buffer(make([]byte, 64<<10), MaxMessage)
+	lines.Buffer(make([]byte, 64<<10), MaxMessage+len("\n"))
 	lines.Split(splitLines())
 	for lines.Scan() {
 		msg := messageIn(lines.Bytes())
@@ -194,7 +194,7 @@ func (c *child) gone() bool {
 func (c *child) exitReason() string {
 	c.stop(exitGrace)
 	if c.tooLong {
-		return fmt.Sprintf("it sent a message over %d MiB", MaxMessage>>20)
+		return errTooLong.Error()
 	}
 	if err := c.process.Wait(); err != nil {
 		return fmt.Sprintf("it ended (%v)", err)

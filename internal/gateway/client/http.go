@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -104,7 +103,8 @@ func (b *tappedBody) Read(p []byte) (int, error) {
 		}
 	}
 	if len(b.line)+len(b.message) > MaxMessage {
-		return 0, fmt.Errorf("it sent a message over %d MiB", MaxMessage>>20)
+		b.exchange.reply.Store(&jsonrpc.Response{Error: errTooLong}) // of a stream, the SDK says only that it ended
+		return 0, errTooLong
 	}
 	if err == io.EOF {
 		b.endLine()

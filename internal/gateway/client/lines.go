@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,6 +23,8 @@ func splitLines() bufio.SplitFunc {
 		return bufio.ScanLines(data, atEOF)
 	}
 }
+
+var errTooLong = fmt.Errorf("it sent a message over %d MiB", MaxMessage>>20)
 
 var errMalformed = errors.New("its reply is not valid JSON-RPC; it may hold NaN, or an error with no numeric code")
 

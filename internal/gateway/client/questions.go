@@ -46,12 +46,12 @@ type (
 func (s *Session) converse(ctx context.Context, c *call) (jsontext.Value, error) {
 	p := sdkParams{Params: c.Params}
 	p.Meta = s.meta(c)
-	for round := range maxRounds {
+	for round := 0; ; round++ {
 		result, err := s.round(ctx, c, p)
 		if round > 0 && errors.Is(err, ErrNotSent) {
 			err = io.EOF // an earlier round was sent
 		}
-		if urls := requiredURLs(err); len(urls) > 0 && !c.Caller.TakesURLError {
+		if urls := requiredURLs(err); len(urls) > 0 && !c.Caller.TakesURLError && round < maxRounds {
 			answers, askErr := s.ask(ctx, c, urls)
 			if askErr != nil || slices.ContainsFunc(slices.Collect(maps.Values(answers)), func(a jsontext.Value) bool { return !accepted(a) }) {
 				return nil, cmp.Or(askErr, err)
@@ -66,6 +66,9 @@ func (s *Session) converse(ctx context.Context, c *call) (jsontext.Value, error)
 		if err != nil || !bytes.Contains(result, []byte(`"input_required"`)) || json.Unmarshal(result, &more, Lenient()) != nil || more.Type != "input_required" {
 			return result, err
 		}
+		if round == maxRounds {
+			return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
+		}
 		answers, err := s.ask(ctx, c, more.Questions)
 		if err != nil {
 			return nil, err
@@ -75,7 +78,6 @@ func (s *Session) converse(ctx context.Context, c *call) (jsontext.Value, error)
 			p.Answers[key] = rawAnswer{RawMessage: stdjson.RawMessage(answer)}
 		}
 	}
-	return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
 }
 
 // requiredURLs returns the questions in error -32042.

@@ -23,6 +23,7 @@ type request struct {
 		Name      string         `json:"name"`
 		URI       string         `json:"uri"`
 		Cursor    string         `json:"cursor"`
+		State     string         `json:"requestState"`
 		Arguments jsontext.Value `json:"arguments"`
 		Meta      struct {
 			Token jsontext.Value `json:"progressToken"`
@@ -147,6 +148,14 @@ func (s *server) call(req request) string {
 	case "env":
 		dir, _ := os.Getwd()
 		return text(strings.Join(append(os.Environ(), "cwd="+dir), "\n"))
+	case "again": // has the call repeated as often as its argument says
+		var a struct {
+			Times int `json:"times"`
+		}
+		_ = json.Unmarshal(req.Params.Arguments, &a)
+		if round, _ := strconv.Atoi(req.Params.State); round < a.Times {
+			return fmt.Sprintf(`"result":{"resultType":"input_required","requestState":"%d"}`, round+1)
+		}
 	case "block":
 		await("gate")
 	case "crash":

@@ -35,6 +35,10 @@ type Account struct {
 	login   *login
 	helped  http.Header // the helper's last output; nil before it has run
 
+	// After a wait in vain, the requests that were queued or come straight after get its error, and do not each wait as long.
+	timedOut   error
+	timedOutAt time.Time
+
 	secrets secrets
 }
 
@@ -128,6 +132,14 @@ func send(req *http.Request, c credentials) (_ *http.Response, err error) {
 func (a *Account) credentials(ctx context.Context, refused *credentials) (c credentials, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if time.Since(a.timedOutAt) < time.Second {
+		return c, a.timedOut
+	}
+	defer func() {
+		if errors.Is(err, errSilent) || errors.Is(err, errSlowHelper) {
+			a.timedOut, a.timedOutAt = err, time.Now()
+		}
+	}()
 	if a.launch.HeadersHelper != "" && (a.helped == nil || refused != nil && refused.same(credentials{a.header(), refused.token})) {
 		if a.helped, err = a.runHelper(ctx); err != nil {
 			return c, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -19,10 +20,12 @@ import (
 
 const helperPatience, maxHelperOutput = 10 * time.Second, 64 << 10
 
+var errSlowHelper = fmt.Errorf("its headersHelper took more than %v", helperPatience)
+
 // runHelper runs the entry's headersHelper, which prints a JSON object of headers. a.mu is held.
 func (a *Account) runHelper(ctx context.Context) (http.Header, error) {
 	cmd := proc.Shell(a.launch.HeadersHelper)
-	var stdout, stderr clipped
+	stdout, stderr := clipped{refuses: true}, clipped{}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = a.launch.Dir, &stdout, &stderr
 	cmd.Env = a.launch.Environ()
 	for _, prefix := range []string{"CASTELLAN", "CLAUDE_CODE"} { // so that a helper written for Claude Code works as it is
@@ -39,16 +42,16 @@ func (a *Account) runHelper(ctx context.Context) (http.Header, error) {
 		return nil, ctx.Err()
 	case <-time.After(helperPatience):
 		child.Stop(0)
-		return nil, fmt.Errorf("its headersHelper took more than %v", helperPatience)
+		return nil, errSlowHelper
 	}
-	if err := child.Wait(); err != nil {
-		return nil, fmt.Errorf("its headersHelper failed (%w): %s", err, text.Line(text.Clip(a.launch.Mask(strings.TrimSpace(string(stderr))), 300)))
-	}
-	if len(stdout) > maxHelperOutput {
+	if len(stdout.data) > maxHelperOutput {
 		return nil, fmt.Errorf("its headersHelper printed more than %d KiB", maxHelperOutput>>10)
 	}
+	if err := child.Wait(); err != nil {
+		return nil, fmt.Errorf("its headersHelper failed (%w): %s", err, text.Line(text.Clip(a.launch.Mask(strings.TrimSpace(string(stderr.data))), 300)))
+	}
 	var printed map[string]config.Text
-	if json.Unmarshal(bytes.TrimPrefix(stdout, []byte("\ufeff")), &printed) != nil { // the error would quote a secret
+	if json.Unmarshal(bytes.TrimPrefix(stdout.data, []byte("\ufeff")), &printed) != nil { // the error would quote a secret
 		return nil, errors.New(`its headersHelper must print one JSON object, such as {"Authorization": "Bearer TOKEN"}`)
 	}
 	header := http.Header{}
@@ -62,9 +65,15 @@ func (a *Account) runHelper(ctx context.Context) (http.Header, error) {
 }
 
 // clipped keeps a helper's output up to one byte past the limit.
-type clipped []byte
+type clipped struct {
+	data    []byte
+	refuses bool // it then fails, which closes the helper's pipe
+}
 
 func (c *clipped) Write(p []byte) (int, error) {
-	*c = append(*c, p[:min(len(p), maxHelperOutput+1-len(*c))]...)
+	c.data = append(c.data, p[:min(len(p), maxHelperOutput+1-len(c.data))]...)
+	if c.refuses && len(c.data) > maxHelperOutput {
+		return 0, io.ErrShortWrite
+	}
 	return len(p), nil
 }
