@@ -99,16 +99,16 @@ func (e *Engine) unclaim(ctx context.Context, end release) (time.Time, error) {
 			}
 		}
 		if end.InSlot {
-			forgetEdits(tx, end.Agent)
+			forgetEdits(tx, end.Agent, end.Token)
 		}
 		presence.Leave(tx)
 		return tx.Now, nil
 	})
 }
 
-// forgetEdits takes back the marks of what an agent edited in a slot, which has gone to other work.
-func forgetEdits(tx *board.Tx, agent string) {
-	cells, _ := signals.Read(tx, signals.Filter{Signal: field.Editing}, signals.All)
+// forgetEdits takes back the marks of what an agent edited in a slot, which has gone to other work. They all follow its claim's token.
+func forgetEdits(tx *board.Tx, agent string, token int64) {
+	cells, _ := signals.Read(tx, signals.Filter{Signal: field.Editing, Since: token}, signals.All)
 	for _, cell := range cells {
 		if slices.ContainsFunc(cell.Shares, func(share field.Share) bool { return share.Agent == agent }) {
 			signals.Drain(tx, cell.Key(), agent, 0, field.Level{})
