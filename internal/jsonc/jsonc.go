@@ -8,6 +8,7 @@ package jsonc
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -63,7 +64,7 @@ func Read(path string) (*File, error) {
 func Parse(path string, data []byte) (*File, error) {
 	f := &File{Path: path, bom: bytes.HasPrefix(data, []byte(bom)), newline: "\n"}
 	data, err := io.ReadAll(text.Reader(bytes.NewReader(data)))
-	if err != nil {
+	if err := cmp.Or(err, checkSize(data)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if bytes.Contains(data, []byte("\r\n")) {

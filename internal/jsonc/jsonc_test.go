@@ -83,6 +83,16 @@ func TestErrorsNameThePlaceAndQuoteNoValue(t *testing.T) {
 	}
 }
 
+func TestWhatTheParserCouldNotHoldIsRefused(t *testing.T) {
+	for _, value := range []string{strings.Repeat("[", maxDepth), "[" + strings.Repeat("1,", maxValues)} {
+		if _, err := Parse("f.json", []byte(`{"a": `+value)); err == nil || !strings.HasPrefix(err.Error(), "f.json: expected at most") {
+			t.Errorf("%.9s: got %v", value, err)
+		}
+	}
+	deep := strings.Repeat("[", maxDepth)
+	parse(t, `{"a": "\"`+deep+`", /*/ `+deep+" */ // "+deep+"\n"+`"b": `+deep[1:]+strings.Repeat("]", maxDepth-1)+"}")
+}
+
 func TestSaveFollowsLinksAndKeepsTheMode(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs Unix links and modes")
