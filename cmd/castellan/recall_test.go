@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"castellan/internal/agenttest"
 )
@@ -118,6 +119,18 @@ func TestABriefingIsPinnedRelevantMaskedAndQuoted(t *testing.T) {
 
 	p.castellan("run", "--goal", "anything", "--plugin", "shell", "--", "sh", "-c", "cat > brief.json")
 	p.says(p.read("brief.json"), "Never force-push to main.", "!ghp_0")
+}
+
+func TestAHookJudgesALargeCitedFileByItsTime(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.write("model.bin", strings.Repeat("x", 1<<20+1))
+	p.note("model", "It is quantised.", "files=model.bin", "pinned=true")
+	fresh := p.told("claude", "SessionStart", `"source":"clear"`)
+	p.says(fresh, "quantised", "!have changed")
+	p.must(os.Chtimes(p.path("model.bin"), time.Time{}, time.Now().Add(time.Hour)))
+	p.says(p.told("claude", "SessionStart", `"source":"clear"`), "quantised", "have changed")
+	p.says(p.castellan("memory"), "quantised", "!stale")
 }
 
 func TestAPurgedNoteIsInNoFile(t *testing.T) {

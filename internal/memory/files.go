@@ -10,15 +10,21 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 
+	"castellan/internal/board"
 	"castellan/internal/fault"
 	"castellan/internal/ipc"
 	"castellan/internal/store"
 	"castellan/internal/workspace"
 )
 
-// maxCitedFile keeps hashing, which a search waits for, short.
-const maxCitedFile = 64 << 20
+const (
+	// maxCitedFile keeps hashing, which a search waits for, short.
+	maxCitedFile = 64 << 20
+	// maxHashedInHook spares a hook's deadline, and the writers that wait for it. A larger file is judged by its time.
+	maxHashedInHook = 1 << 20
+)
 
 // hashes spares reading a file again while it is unchanged. It holds an *ipc.Cache[string] for each path.
 var hashes sync.Map
@@ -37,13 +43,23 @@ func cite(ws *workspace.Workspace, files []store.Citation) (missing []string, er
 }
 
 // changed returns the files that, in this checkout, no longer hold what was cited.
-func changed(ws *workspace.Workspace, files []store.Citation) (paths []string) {
-	for _, c := range files {
-		if sum, err := hash(ws, c.Path); err != nil || sum != c.SHA256 {
+func changed(s board.Session, n store.Note) (paths []string) {
+	for _, c := range n.Files {
+		if differs(s, c, n.At) {
 			paths = append(paths, c.Path)
 		}
 	}
 	return paths
+}
+
+func differs(s board.Session, c store.Citation, cited time.Time) bool {
+	if s.Source == board.SourceHook {
+		if info, err := os.Stat(filepath.Join(s.Workspace.Checkout, c.Path)); err == nil && info.Size() > maxHashedInHook {
+			return c.SHA256 == "" || info.ModTime().After(cited)
+		}
+	}
+	sum, err := hash(s.Workspace, c.Path)
+	return err != nil || sum != c.SHA256
 }
 
 // hash returns the SHA-256 of a file in the checkout, or nothing if there is no such file.

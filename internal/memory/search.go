@@ -12,7 +12,6 @@ import (
 	"castellan/internal/fault"
 	"castellan/internal/reply"
 	"castellan/internal/store"
-	"castellan/internal/workspace"
 	"castellan/search"
 	"castellan/trace"
 )
@@ -132,7 +131,7 @@ func searchKey(ctx context.Context, s board.Session, key string) (r SearchResult
 		return nil
 	})
 	if exists(n) {
-		r.Hits = []Hit{show(s.Workspace, n)}
+		r.Hits = []Hit{show(s, n)}
 	}
 	return r, err
 }
@@ -151,14 +150,14 @@ func candidates(tx *board.Tx, index *search.Stored, from selection, query string
 // ByID returns notes whole, in the same order, but for those that have been deleted.
 func ByID(tx *board.Tx, ids ...int) (hits []Hit) {
 	for _, n := range tx.NotesByID(ids) {
-		hits = append(hits, show(tx.Session.Workspace, n))
+		hits = append(hits, show(tx.Session, n))
 	}
 	return hits
 }
 
-func show(ws *workspace.Workspace, n store.Note) Hit {
+func show(s board.Session, n store.Note) Hit {
 	hit := Hit{ID: n.ID, Pinned: n.Pinned, Key: n.Key, Text: n.Text, Version: n.Version, Zone: n.Zone, Tags: n.Tags,
-		Agent: n.Agent, At: n.At, Changed: changed(ws, n.Files)}
+		Agent: n.Agent, At: n.At, Changed: changed(s, n)}
 	hit.Stale = len(hit.Changed) > 0
 	for _, c := range n.Files {
 		hit.Files = append(hit.Files, c.Path)
