@@ -366,6 +366,22 @@ func TestWorkInASubmoduleIsNotDiscarded(t *testing.T) {
 	a.expect(a.shell("sh tidy.sh"), passes, "lib/a.go, claimed by wren, changed while your command ran")
 }
 
+func TestADiscardIsJudgedWithoutASlowGit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.write("src/a.go", "wren's")
+	p.write("docs/a.md", "")
+	p.castellan("--agent", "wren", "call", "claim_zone", "zones=src")
+	bin := t.TempDir()
+	p.write(bin+"/git", "#!/bin/sh\nexec sleep 60\n")
+	p.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+	a := p.editor("claude").chat("a")
+	for _, command := range []string{"git reset --hard", "git checkout -- src/a.go", "git stash push -- '*.go'"} {
+		a.expect(a.shell(command), denied, "src (wren)")
+	}
+	a.expect(a.shell("cd docs && git restore ."), passes)
+}
+
 func TestAWideClaimLeavesGitsOwnFilesAlone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

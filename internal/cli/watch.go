@@ -32,6 +32,9 @@ func (a *app) watchCommand() *cobra.Command {
 			if c.Scope, err = s.Workspace.Scope(append(args, field.Top)[0]); err != nil {
 				return usageError{err}
 			}
+			if len(c.Filter) > watch.MaxFilter {
+				return usage("--filter: expected at most %d bytes, got %d", watch.MaxFilter, len(c.Filter))
+			}
 			c.Session = s.Session
 			c.Resolve = func(ctx context.Context, id int64, decision string) error {
 				_, err := ask[struct{}](ctx, s, "resolve_mutation", map[string]string{"id": strconv.FormatInt(id, 10), "decision": decision})

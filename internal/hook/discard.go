@@ -108,13 +108,8 @@ func (c *command) judgeDiscard(ctx context.Context, conv *presence.Conversation,
 // discarded returns the files whose uncommitted changes a command would throw away.
 func discarded(ctx context.Context, conv *presence.Conversation, s *site, repo *workspace.Workspace, d shell.Discard) (zones []string) {
 	status, err := git.Repo{Dir: d.Dir}.With("GIT_LITERAL_PATHSPECS=0").Status(ctx, d.Pathspecs)
-	if err != nil && ctx.Err() != nil && (len(d.Pathspecs) == 0 || slices.Contains(d.Pathspecs, ".")) {
-		// Git is too slow to say, and a guess that spares work is the better one.
-		zones = conv.EditedByOthers()
-		for _, hold := range conv.HoldsHere(field.Top) {
-			zones = append(zones, hold.Zone)
-		}
-		return zones
+	if err != nil && ctx.Err() != nil { // git is too slow to say, and a guess that spares work is the better one
+		return perhapsDiscarded(conv, s, repo, d)
 	}
 	for _, e := range status.Edits {
 		if e.Untracked && d.Untracked || !e.Untracked && d.Tracked {
@@ -124,6 +119,31 @@ func discarded(ctx context.Context, conv *presence.Conversation, s *site, repo *
 		}
 	}
 	return zones
+}
+
+// perhapsDiscarded returns what others have marked or claimed within a command's reach, changed or not.
+func perhapsDiscarded(conv *presence.Conversation, s *site, repo *workspace.Workspace, d shell.Discard) (zones []string) {
+	paths := []string{repo.Checkout}
+	if len(d.Pathspecs) > 0 && !slices.ContainsFunc(d.Pathspecs, func(spec string) bool { return strings.ContainsAny(spec, ":*?[") }) {
+		paths = each(d.Pathspecs, func(spec string) string {
+			if filepath.IsAbs(spec) {
+				return spec
+			}
+			return filepath.Join(d.Dir, spec)
+		})
+	}
+	marked := conv.EditedByOthers()
+	for _, path := range paths {
+		reach, err := s.ws.Zone(path)
+		if err != nil {
+			continue
+		}
+		zones = append(zones, coveredBy([]field.Scope{{Base: reach}}, marked)...)
+		for _, hold := range conv.Holds(reach) {
+			zones = append(zones, hold.Zone)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(zones)))
 }
 
 // touchedByOthers narrows many files to those that author may find an agent for, since asking of each takes queries.

@@ -48,8 +48,6 @@ func (s *scope) maybe(follow func(*scope)) {
 }
 
 func (s *scope) script(text string) {
-	s.depth++
-	defer func() { s.depth-- }()
 	if len(text) > maxScript || !s.spend(len(text)) {
 		s.unclear()
 		return

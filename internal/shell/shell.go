@@ -95,7 +95,7 @@ func (s *scope) unclear() { s.ReadOnly, s.Dir = false, cmp.Or(s.path("."), s.Dir
 
 // spend counts work, and reports whether the analysis may go on.
 func (a *analysis) spend(work int) bool {
-	if a.work += work; a.work > maxWork || a.steps > maxSteps || a.depth > maxDepth {
+	if a.work += work; a.work > maxWork || a.steps > maxSteps || a.depth > maxDepth+1 { // the innermost command counts too
 		a.ReadOnly = false
 		return false
 	}

@@ -125,6 +125,17 @@ func TestEndlessCommandsAreUnclear(t *testing.T) {
 	}
 }
 
+func TestScriptsAndWrappersAreFollowedToTheLimit(t *testing.T) {
+	top := project(t)
+	for _, wrapper := range []string{"nice ", "eval "} {
+		for depth, want := range map[int]string{maxDepth: "a.go", maxDepth + 1: ""} {
+			if got := describe(strings.Repeat(wrapper, depth)+"rm a.go", top); got != want {
+				t.Errorf("%s%d deep: got %q, want %q", wrapper, depth, got, want)
+			}
+		}
+	}
+}
+
 func FuzzAnalyse(f *testing.F) {
 	for _, c := range cases {
 		f.Add(c[0])

@@ -12,7 +12,8 @@ import (
 	"castellan/internal/text"
 )
 
-const maxFilter = 200 // bytes
+// MaxFilter is the most bytes that a filter may have.
+const MaxFilter = 200
 
 var help = row{facts: []string{
 	"↑ ↓ j k", "move; also PgUp, PgDn, g and G",
@@ -161,7 +162,7 @@ func (s *screen) edit(key, typed string) {
 		_, size := utf8.DecodeLastRuneInString(filter)
 		filter = filter[:len(filter)-size]
 	default:
-		filter = text.Clip(filter+text.Line(typed), maxFilter)
+		filter = text.Clip(filter+text.Line(typed), MaxFilter)
 	}
 	s.query.filter, s.cursor = filter, cursor{}
 }
