@@ -53,7 +53,10 @@ func ReadLines(ws *workspace.Workspace, in io.Reader, name string) (notes []stor
 			continue
 		}
 		var l line
-		if err := json.Unmarshal(lines.Bytes(), &l); err != nil {
+		err := json.Unmarshal(lines.Bytes(), &l)
+		if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
+			return nil, nil, refuse(fmt.Sprintf("%s: expected a value of the kind that export writes", wrong.JSONPointer[1:]))
+		} else if err != nil {
 			return nil, nil, refuse(fmt.Sprintf("expected one JSON object a line, as export writes them (%v)", err))
 		}
 		unknown := slices.Sorted(maps.Keys(l.Unknown))
