@@ -3,6 +3,7 @@ package field
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,6 +16,20 @@ const (
 	Handoff    = "handoff"
 	Inhibition = "inhibition"
 )
+
+// Signal returns the signal that a name means. Castellan's own are meant in any letter case.
+func Signal(name string) string {
+	if own := strings.ToLower(name); slices.Contains([]string{Task, Editing, Failure, Handoff, Inhibition}, own) {
+		return own
+	}
+	return name
+}
+
+// CleanSignal is CleanName for a signal.
+func CleanSignal(name string) (string, error) {
+	name, err := CleanName(name)
+	return Signal(name), err
+}
 
 // Floor is the strength below which a cell has faded away.
 const Floor = 0.001

@@ -43,10 +43,10 @@ func (t *Topology) apply(m Mutation) (err error) {
 		if err := h.UnmarshalText([]byte(m.Value)); err != nil {
 			return fmt.Errorf("value: %w", err)
 		}
-		if m.Target == Task && h != Never {
+		if Signal(m.Target) == Task && h != Never {
 			return errors.New("target: a task never fades; cancel it instead")
 		}
-		t.HalfLives[m.Target] = h
+		t.HalfLives[Signal(m.Target)] = h
 		return nil
 	}
 	i := slices.IndexFunc(t.Nodes, func(n Node) bool { return n.Name == m.Target })
@@ -79,7 +79,7 @@ func (t *Topology) rewire(m Mutation) error {
 	if !found || Outcome(on) != Done && Outcome(on) != Failed {
 		on, signal = "", m.Value
 	}
-	signal, err := CleanName(signal)
+	signal, err := CleanSignal(signal)
 	if err != nil {
 		return fmt.Errorf("value: expected SIGNAL, done:SIGNAL or failed:SIGNAL: %w", err)
 	}

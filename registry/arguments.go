@@ -19,7 +19,8 @@ import (
 // of a filter or a claim, are also what policy's zone rules see.
 type (
 	zone   string  // one zone: never a glob
-	name   string  // a signal or a worker
+	name   string  // of an agent, a worker, a note or a tag
+	signal string  // a name too, in which the letter case of Castellan's own does not count
 	amount float64 // what policy's max_amount sees
 	scalar string  // a string, or a number's text
 )

@@ -59,7 +59,7 @@ func (zones claimed) names() []string {
 
 type claimArgs struct {
 	Zones   claimed `json:"zones,omitzero" max:"256" jsonschema:"paths, folders, globs or names such as port/5432: all or none; at most 256"`
-	Hottest name    `json:"hottest,omitzero" jsonschema:"in place of zones: a signal, to be given its strongest free zone; or task, to be given the next task"`
+	Hottest signal  `json:"hottest,omitzero" jsonschema:"in place of zones: a signal, to be given its strongest free zone; or task, to be given the next task"`
 	Task    scalar  `json:"task,omitzero" max:"64" jsonschema:"in place of zones: the id of a task, to be given it with its zones"`
 	Reason  string  `json:"reason,omitzero" max:"1024" jsonschema:"shown to whoever is turned away"`
 	TTL     float64 `json:"ttl_seconds,omitzero" min:"0" max:"2592000" jsonschema:"hold for this long, at most 30 days, even if this process ends; default: for as long as it lives"`

@@ -46,6 +46,8 @@ func (p param) read(c *Call, v jsontext.Value, dest any) (err error) {
 		}
 	case *name:
 		err = cleaned(v, (*string)(dest), field.CleanName)
+	case *signal:
+		err = cleaned(v, (*string)(dest), field.CleanSignal)
 	case *zone:
 		err = cleaned(v, (*string)(dest), c.zone)
 	case *field.Scope:

@@ -19,7 +19,7 @@ import (
 
 type depositArgs struct {
 	Zone   zone   `json:"zone" jsonschema:"a path in the repository, or any name"`
-	Signal name   `json:"signal" jsonschema:"what the mark means, such as failure, task or coordination"`
+	Signal signal `json:"signal" jsonschema:"what the mark means, such as failure, task or coordination"`
 	Amount amount `json:"amount,omitzero" default:"1" above:"0" max:"1e6" jsonschema:"strength to add: above 0, at most 1e6; default 1"`
 	Note   string `json:"note,omitzero" max:"8192" jsonschema:"for whoever reads the cell; at most 8 KB"`
 	Key    string `json:"key,omitzero" max:"256" jsonschema:"makes a retry safe: a repeat on this cell within 24 hours counts once"`
@@ -113,7 +113,7 @@ func deposit(ctx context.Context, calls ...*Call) ([]DepositResult, error) {
 
 type readArgs struct {
 	Zone   field.Scope `json:"zone,omitzero" jsonschema:"a zone, with all below it, or a glob; default: everywhere"`
-	Signal name        `json:"signal,omitzero" jsonschema:"only this signal"`
+	Signal signal      `json:"signal,omitzero" jsonschema:"only this signal"`
 	Since  int64       `json:"since,omitzero" min:"0" jsonschema:"an earlier reply's cursor: only cells changed after it"`
 	Limit  int         `json:"limit,omitzero" min:"1" max:"100000" jsonschema:"most cells, with their notes whole; default: up to 20 that fit in 4 KB"`
 }
@@ -147,7 +147,7 @@ var readField = define(Card{
 })
 
 // showsTasks reports whether a filter on the signal lets ready tasks through.
-func showsTasks(signal name) bool { return signal == "" || signal == field.Task }
+func showsTasks(only signal) bool { return only == "" || only == field.Task }
 
 func (a readArgs) read(tx *board.Tx) (r ReadResult, _ error) {
 	filter := signals.Filter{Scope: a.Zone, Signal: string(a.Signal), Since: a.Since}

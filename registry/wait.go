@@ -18,7 +18,7 @@ import (
 
 type waitArgs struct {
 	Zone      field.Scope `json:"zone,omitzero" jsonschema:"a zone, with all below it, or a glob; default: everywhere"`
-	Signal    name        `json:"signal,omitzero" jsonschema:"only this signal"`
+	Signal    signal      `json:"signal,omitzero" jsonschema:"only this signal"`
 	Threshold float64     `json:"threshold,omitzero" default:"0.5" min:"0" jsonschema:"the strength that one cell must reach; default 0.5"`
 	Quorum    int         `json:"quorum,omitzero" default:"1" min:"0" max:"64" jsonschema:"distinct agents that must have deposited there; default 1, at most 64"`
 	Free      bool        `json:"free,omitzero" jsonschema:"wait until no other agent holds the zone"`

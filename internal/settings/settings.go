@@ -163,7 +163,7 @@ func parse(data []byte, scope Scoper) (_ *Settings, line int, _ error) {
 		if signal.Fades.HalfLife == 0 {
 			return nil, keys.line("signals", name, "half_life"), fmt.Errorf(`signals.%s: expected half_life, such as "5m", or "never"`, name)
 		}
-		s.Topology.HalfLives[name] = signal.Fades.HalfLife
+		s.Topology.HalfLives[field.Signal(name)] = signal.Fades.HalfLife
 	}
 	return s, 0, nil
 }

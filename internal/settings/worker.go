@@ -49,7 +49,7 @@ func (k Worker) join(t *field.Topology, scope Scoper) (err error) {
 	if n.Name, err = field.CleanName(k.Name); err != nil {
 		return fmt.Errorf("name: %w", err)
 	}
-	if n.Signal, err = field.CleanName(k.Signal); err != nil {
+	if n.Signal, err = field.CleanSignal(k.Signal); err != nil {
 		return fmt.Errorf("signal: %w", err)
 	}
 	if n.Scope, err = scope(cmp.Or(k.Zone, field.Top)); err != nil {
@@ -74,7 +74,7 @@ func (k Worker) join(t *field.Topology, scope Scoper) (err error) {
 		if e.Signal == "" {
 			continue
 		}
-		if e.Signal, err = field.CleanName(e.Signal); err != nil {
+		if e.Signal, err = field.CleanSignal(e.Signal); err != nil {
 			return fmt.Errorf("on_%s: %w", e.On, err)
 		}
 		t.Edges = append(t.Edges, e)
