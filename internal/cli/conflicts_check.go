@@ -54,6 +54,11 @@ func checkMerges(ctx context.Context, ws *workspace.Workspace, command string, a
 			if err := slot.Reset(ctx, m.Commit); err != nil {
 				return nil, err
 			}
+			if err := check.AddSubmoduleWork(ctx, slot.Dir); err != nil {
+				return nil, err
+			}
+		}
+		if len(check.Clashes) == 0 {
 			if check.Passed, check.Output, err = runIn(ctx, slot, command); err != nil {
 				return nil, err
 			}

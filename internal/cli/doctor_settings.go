@@ -43,7 +43,7 @@ func mayNameATool(r governance.Rule) bool {
 	case strings.HasPrefix(glob, registry.Prefix):
 		return false
 	case strings.HasPrefix(start, "mcp"): // other servers' tools all start with mcp__, which some editors spell otherwise
-		return strings.HasPrefix(start, gateway.Prefix) || strings.HasPrefix(gateway.Prefix, start)
+		return strings.HasPrefix(start, gateway.Prefix) || start == "mcp" || start == "mcp_"
 	}
 	return strings.ContainsAny(glob, "*?[{") || strings.Contains(glob, "mcp")
 }

@@ -143,10 +143,19 @@ type pair struct {
 	ours, theirs *side
 	repo         git.Repo // has the commits of both
 	prefix       string   // the submodule's path and a slash
+	outer        *pair    // of the repositories around the submodule
 	related      bool     // they have a merge base
 	// Since the merge base, by path.
 	ourEdits, theirEdits map[string]git.Edit
 	ourBlobs             func() (map[string]string, error) // in our head
+}
+
+// outermost returns the pair of the worktrees themselves.
+func (p *pair) outermost() *pair {
+	for p.outer != nil {
+		p = p.outer
+	}
+	return p
 }
 
 // compare returns what each of the others has changed, as seen from ours.
@@ -327,7 +336,7 @@ func (s *survey) submoduleChanges(outer *pair, f focus, path string) ([]Change, 
 	if err != nil {
 		return nil, err
 	}
-	pairs[0].prefix = outer.prefix + path + "/"
+	pairs[0].outer, pairs[0].prefix = outer, outer.prefix+path+"/"
 	within := &survey{ctx: s.ctx, filters: &filters{}}
 	return within.changes(pairs[0], inner, theirs.git().Submodules(s.ctx))
 }

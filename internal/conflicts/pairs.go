@@ -68,7 +68,7 @@ type Merge struct {
 	Worktree string   `json:"worktree"`
 	Against  string   `json:"against"`
 	Clashes  []string `json:"clashes,omitzero"`
-	Commit   string   `json:"commit,omitzero"` // none if it clashes; no ref names it
+	Commit   string   `json:"commit,omitzero"` // none if it clashes outside submodules; no ref names it
 }
 
 // Merges makes the trial merge of this checkout with each worktree that has work that it lacks, or with all, of every pair.
@@ -85,11 +85,11 @@ func Merges(ctx context.Context, ws *workspace.Workspace, all bool) (merges []Me
 	s := newSurvey(ctx, ws, Others(ws))
 	for ours, others := range s.everyPair {
 		for _, w := range s.compare(ours, others, focus{}) {
-			i := slices.IndexFunc(w.Changes, func(c Change) bool { return c.pair.prefix == "" && c.pair.related })
+			i := slices.IndexFunc(w.Changes, func(c Change) bool { return c.pair.outermost().related })
 			if i < 0 { // where git could not tell, the conflicts say so
 				continue
 			}
-			m, p := Merge{Worktree: valid(w.Worktree), Against: valid(ours.top)}, w.Changes[i].pair
+			m, p := Merge{Worktree: valid(w.Worktree), Against: valid(ours.top)}, w.Changes[i].pair.outermost()
 			tree, clashes, err := t.merge(p, nil)
 			if err == nil && len(clashes) == 0 {
 				m.Commit, err = t.in(p, ours).Run(ctx, "commit-tree", "--no-gpg-sign", "-m", "A trial merge", "-p", ours.Commit, "-p", p.theirs.Commit, tree)
