@@ -23,7 +23,7 @@ func examineServers(ctx context.Context, s session) (stages []stage) {
 		switch {
 		case r.Err == nil:
 			working = append(working, fmt.Sprintf("%s (%s)", r.Name, count(len(r.Tools), "tool")))
-			for _, caveat := range caveats(r.Name, r.Held, r.Unmatched) {
+			for _, caveat := range append(caveats(r.Name, r.Held, r.Unmatched), r.Unlisted...) {
 				stages = append(stages, examined("servers", r.Name+": "+caveat, nil))
 			}
 		case r.State == config.Ready:

@@ -58,6 +58,7 @@ type serverReport struct {
 	Tools     []serverTool `json:"tools,omitzero"`
 	Held      []string     `json:"held,omitempty"`
 	Unmatched []string     `json:"unmatched,omitempty"`
+	Unlisted  []string     `json:"unlisted,omitempty"`
 }
 
 type serverTool struct {
@@ -126,7 +127,7 @@ func (a *app) inspectServers(ctx context.Context, s session, name string, depth 
 		// Waiting for trust is the normal state of a fresh clone, and a failure only for one who asks for that server.
 		failed = failed || f.Err != nil && (name != "" || f.State.MeantToServe() && f.State != config.Untrusted)
 		report := reportOf(f.Server)
-		report.Held, report.Unmatched = f.Held, f.Unmatched
+		report.Held, report.Unmatched, report.Unlisted = f.Held, f.Unmatched, f.Unlisted
 		if report.Tools = []serverTool{}; f.Err != nil {
 			report.Problem = f.Err.Error()
 		}
@@ -151,7 +152,7 @@ func (a *app) inspectServers(ctx context.Context, s session, name string, depth 
 					a.say("  %s: %s", t.Name, text.Clip(strings.Join(strings.Fields(t.Description), " "), 160))
 				}
 			}
-			for _, caveat := range caveats(r.Name, r.Held, r.Unmatched) {
+			for _, caveat := range append(caveats(r.Name, r.Held, r.Unmatched), r.Unlisted...) {
 				a.say("  ! %s", text.Line(caveat))
 			}
 		}

@@ -178,6 +178,7 @@ type Report struct {
 
 	Held      []string // what a pin holds back
 	Unmatched []string // what its entry includes or excludes, and it does not have
+	Unlisted  []string // why its prompts, or its resources, are left out
 }
 
 // Status describes the servers without connecting, and the files that could not be read.
@@ -231,6 +232,9 @@ func (g *Gateway) Inspect(ctx context.Context, name string, depth Depth) ([]Repo
 				}
 			} else {
 				reports[i].Tools, reports[i].Held, reports[i].Unmatched = s.offered(list), s.heldNames(list), s.unmatched(list.tools())
+				if depth != Cached {
+					reports[i].Unlisted = s.unlisted(ctx)
+				}
 			}
 		})
 	}

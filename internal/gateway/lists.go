@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -60,6 +61,21 @@ func (s *server) items(ctx context.Context, list client.List, hurry bool) ([]Ite
 		return nil, err
 	}
 	return f.items, f.err
+}
+
+// unlisted says why gather goes on without the server's prompts or its resources, if it does.
+func (s *server) unlisted(ctx context.Context) (reasons []string) {
+	for _, l := range []struct {
+		list client.List
+		name string
+	}{{client.Prompts, "prompts"}, {client.Resources, "resources"}} {
+		if _, err := s.items(ctx, l.list, true); errors.Is(err, context.DeadlineExceeded) {
+			reasons = append(reasons, "it is slow to list its "+l.name)
+		} else if err != nil {
+			reasons = append(reasons, "its "+l.name+" are left out: "+err.Error())
+		}
+	}
+	return reasons
 }
 
 func has(f client.Features, list client.List) bool {

@@ -42,7 +42,7 @@ type server struct {
 func Main(args []string) {
 	flags := flag.NewFlagSet("fake", flag.ExitOnError)
 	var s server
-	flags.StringVar(&s.quirk, "quirk", "", "mute, dies, noisy, ignores-probe, probe-kills or stuck-cursor")
+	flags.StringVar(&s.quirk, "quirk", "", "mute, dies, noisy, ignores-probe, probe-kills, no-resources or stuck-cursor")
 	names := flags.String("tools", "echo,reply,env,crash,hang,progress,grow,spawn", "the tools' names")
 	file := flags.String("definitions", "", "a file of tools, one to a line, in place of -tools")
 	instructions := flags.String("instructions", "", "a file that holds its instructions")
@@ -123,6 +123,9 @@ func (s *server) answer(req request) string {
 	case "tools/call":
 		return s.call(req)
 	case "resources/list":
+		if s.quirk == "no-resources" {
+			return `"error":{"code":-32603,"message":"the index is gone"}`
+		}
 		return `"result":{"resources":[{"uri":"fake://long","name":"long"}]}`
 	case "resources/read":
 		if req.Params.URI != "fake://long" {
