@@ -96,3 +96,12 @@ func TestARunRetriesWithinAMinuteHoweverLongTheOutage(t *testing.T) {
 		t.Errorf("the back-off is %s", backoff)
 	}
 }
+
+func TestACellStoredInAnotherCaseKeepsItsHalfLife(t *testing.T) {
+	set := Topology{HalfLives: map[string]HalfLife{Signal("Failure"): Never, Signal("Task"): Never}}
+	for _, stored := range []string{"Failure", "Task"} {
+		if got := set.HalfLife(stored); got != Never {
+			t.Errorf("%s fades by half in %v", stored, got)
+		}
+	}
+}

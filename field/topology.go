@@ -46,8 +46,10 @@ type Topology struct {
 
 // HalfLife returns the half-life of a signal.
 func (t Topology) HalfLife(signal string) HalfLife {
-	if h, ok := t.HalfLives[signal]; ok && signal != Task { // a task is owed until it is finished
-		return h
+	for _, name := range []string{signal, Signal(signal)} { // the first version stored cells such as Failure as they were spelt
+		if h, ok := t.HalfLives[name]; ok && signal != Task { // a task is owed until it is finished
+			return h
+		}
 	}
 	return DefaultHalfLife(signal)
 }
