@@ -36,6 +36,20 @@ func TestAnIsolatedWorkersRefsAreDeleted(t *testing.T) {
 	}
 }
 
+func TestTheUsersRefsOutlastAnIsolatedWorkerThatMovesThem(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	s.git("branch", "dev")
+	s.git("-c", "core.logAllRefUpdates=false", "branch", "old") // as when its log has expired
+	s.git("symbolic-ref", "refs/heads/alias", "refs/heads/dev")
+	refs := func() string { return s.git("for-each-ref", "refs/heads") }
+	before := refs()
+	s.write("private", "1")
+	s.run(episode.Met, `git branch -f old; git switch -qC dev; git commit -q --allow-empty -m mine; git update-ref refs/remotes/origin/main HEAD`, "--isolate")
+	s.same("branches", refs(), before)
+	contains(t, s.git("branch", "--remotes"), "origin/main")
+}
+
 func TestAKilledIsolatedRunsRefsAreDeleted(t *testing.T) {
 	t.Parallel()
 	for name, tidy := range map[string]func(site){

@@ -135,9 +135,9 @@ func liveRun(ws *workspace.Workspace) string {
 }
 
 func (a *app) showCleaned(c cleaned, dryRun bool) {
-	verb, slots := "removed", "slot"
+	verb, moved, slots := "removed", "moved", "slot"
 	if dryRun {
-		verb, slots = "would remove", "slot, if idle,"
+		verb, moved, slots = "would remove", "would move", "slot, if idle,"
 	}
 	if len(c.Runs)+len(c.Slots)+len(c.Refs)+len(c.Branches) == 0 {
 		a.say("Nothing to remove.")
@@ -152,7 +152,11 @@ func (a *app) showCleaned(c cleaned, dryRun bool) {
 		a.say("%s the branch %s, which is merged", verb, branch)
 	}
 	for _, r := range c.Refs {
-		a.say("%s %s (at %.12s)", verb, r.Name, r.Commit)
+		if r.Earlier != "" {
+			a.say("%s %s back to %.12s (from %.12s)", moved, r.Name, r.Earlier, r.Commit)
+		} else {
+			a.say("%s %s (at %.12s)", verb, r.Name, r.Commit)
+		}
 	}
 	if len(c.Refs) > 0 && !dryRun {
 		a.say("Git keeps those commits until it collects its garbage, which `git gc --prune=now` does at once.")

@@ -90,11 +90,16 @@ func (e *Engine) endIsolation(ctx context.Context) {
 	e.unname(ctx)
 }
 
-// unname deletes the refs that workers of isolated runs have left on the user's uncommitted files.
+// unname deletes or moves back the refs that workers of isolated runs have left on the user's uncommitted files.
 func (e *Engine) unname(ctx context.Context) {
 	deleted, err := e.slots.repo.Unname(ctx, e.ws, false)
 	for _, ref := range deleted {
-		e.note("checkpoint", "deleted %s (at %.12s), which a worker made: a push of it would send your uncommitted files", ref.Name, ref.Commit)
+		const why = "a push of it would send your uncommitted files"
+		if ref.Earlier != "" {
+			e.note("checkpoint", "moved %s back from %.12s, where a worker put it: %s", ref.Name, ref.Commit, why)
+		} else {
+			e.note("checkpoint", "deleted %s (at %.12s), which a worker made: %s", ref.Name, ref.Commit, why)
+		}
 	}
 	if err != nil {
 		e.note("trouble", "a ref that a worker made may lead to your uncommitted files: %v", err)
