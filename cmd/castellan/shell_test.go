@@ -187,6 +187,25 @@ func TestOneEditThatIsLeftIsFoundAmongManyOfOurOwn(t *testing.T) {
 	b.expect(b.shell("git reset --hard"), denied, "a.go", "has ended")
 }
 
+func TestWorkWhoseMarkHasFadedIsStillGuarded(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.write("castellan.toml", "signals.editing.half_life = '1ms'\n")
+	a, b := p.editor("claude").chat("a"), p.editor("claude").chat("b")
+	p.commit("theirs.go", "both.go", "landed.go")
+	a.shell("echo a > theirs.go; echo a > both.go; echo a > landed.go")
+	later := p
+	later.env = []string{fmt.Sprintf("GIT_COMMITTER_DATE=%d +0000", time.Now().Unix()+5)}
+	later.git("commit", "-qm", "a's", "landed.go")
+	b.shell("echo b >> both.go; echo b >> landed.go")
+	for len(cells(p, field.Editing)) > 0 {
+		p.tick()
+	}
+	b.expect(b.shell("git checkout -q landed.go"), passes)
+	b.expect(b.shell("git reset --hard"), denied, "both.go", "theirs.go", "hours ago")
+	b.expect(b.shell("git reset --hard"), passes)
+}
+
 func TestAnEditThatAScriptUndoesIsNoticed(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

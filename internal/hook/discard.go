@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"castellan/field"
 	"castellan/internal/git"
@@ -61,27 +62,27 @@ func submodules(ctx context.Context, checkout string) (dirs []string) {
 	return dirs
 }
 
-// judgeDiscard denies a git command that would throw away another agent's uncommitted work. If that agent
-// has ended, it does so only once, since the user may well have asked for a clean start.
+// judgeDiscard denies a git command that would throw away another agent's uncommitted work. If that agent has ended,
+// or did the work hours ago, it does so only once, since the user may well have asked for a clean start.
 func (c *command) judgeDiscard(ctx context.Context, conv *presence.Conversation, s *site, d shell.Discard) {
 	repo, err := workspace.Find(d.Dir, false)
 	if err != nil || repo.GitDir == "" || repo.Checkout != s.ws.Checkout && (repo.GitDir == s.ws.GitDir || !within(s.ws.Checkout, d.Dir)) {
 		return
 	}
-	ruled := len(conv.Tx().Settings.Policy) > 0
-	if !ruled && conv.Alone() && len(conv.EditedByOthers()) == 0 {
+	ruled, past := len(conv.Tx().Settings.Policy) > 0, conv.PastEdits()
+	if !ruled && len(past) == 0 && conv.Alone() && len(conv.EditedByOthers()) == 0 {
 		return
 	}
 	zones := discarded(ctx, conv, s, repo, d)
 	var live, left []string
 	var first string
 	var latest int64
-	for _, zone := range touchedByOthers(conv, s, zones) {
-		agent, seq := author(ctx, conv, s, zone)
+	for _, zone := range touchedByOthers(conv, s, zones, past) {
+		agent, seq := author(ctx, conv, s, zone, past[zone])
 		if agent == "" {
 			continue
 		}
-		if work := fmt.Sprintf("%s (%s)", plain(zone), plain(agent)); seq > 0 && conv.Ended(agent) {
+		if work := fmt.Sprintf("%s (%s)", plain(zone), plain(agent)); seq > 0 {
 			left, latest = append(left, work), max(latest, seq)
 		} else {
 			live = append(live, work)
@@ -98,7 +99,7 @@ func (c *command) judgeDiscard(ctx context.Context, conv *presence.Conversation,
 	case len(live) > 0:
 		s.denial.add(first, sayDiscards(d, live, "Leave it where it is."))
 	case len(left) > 0 && (told.Upto < latest || c.event.ID != "" && told.Event == c.event.ID):
-		s.denial.add(first, sayDiscards(d, left, "That agent has ended. If the user wants its work gone, the same command will go through if you run it again."))
+		s.denial.add(first, sayDiscards(d, left, "That agent has ended, or did this hours ago. If the user wants its work gone, the same command will go through if you run it again."))
 		s.leftWork = latest
 	case ruled:
 		s.denial = guard(conv, zones)
@@ -147,7 +148,7 @@ func perhapsDiscarded(conv *presence.Conversation, s *site, repo *workspace.Work
 }
 
 // touchedByOthers narrows many files to those that author may find an agent for, since asking of each takes queries.
-func touchedByOthers(conv *presence.Conversation, s *site, zones []string) []string {
+func touchedByOthers(conv *presence.Conversation, s *site, zones []string, past map[string]field.Deposit) []string {
 	if len(zones) <= maxFiles {
 		return zones
 	}
@@ -160,28 +161,41 @@ func touchedByOthers(conv *presence.Conversation, s *site, zones []string) []str
 		held = append(held, s.session.ScopeOf(hold.Zone))
 	}
 	return slices.DeleteFunc(slices.Clone(zones), func(zone string) bool {
-		return !marked[zone] && !slices.ContainsFunc(held, func(scope field.Scope) bool { return scope.Covers(zone) })
+		return !marked[zone] && past[zone].Seq == 0 && !slices.ContainsFunc(held, func(scope field.Scope) bool { return scope.Covers(zone) })
 	})
 }
 
-// author returns the other agent whose work a file's uncommitted changes are, if any:
-// the one that holds it, or else one that has marked it since it was last committed, with that mark's number.
-func author(ctx context.Context, conv *presence.Conversation, s *site, zone string) (agent string, seq int64) {
+// author returns the other agent whose work a file's uncommitted changes are, if any: the one that holds it, or else
+// one that has edited it since it was last committed. If the agent has left that work, seq is the number of its edit.
+func author(ctx context.Context, conv *presence.Conversation, s *site, zone string, past field.Deposit) (agent string, seq int64) {
 	for _, hold := range conv.HoldsHere(zone) {
 		if hold.Standing == presence.Binding || hold.Standing == presence.Resting {
 			return hold.Agent, 0
 		}
 	}
-	edits := conv.Edits(zone, whileMarked)
-	if len(edits) == 0 {
+	committedSince := func(at time.Time) bool { // without an answer, as before the first commit, it is not
+		commit, _ := git.Repo{Dir: s.ws.Checkout}.Run(ctx, "rev-list", "-1", fmt.Sprint("--max-age=", at.Unix()+1), "HEAD", "--", zone)
+		return commit != ""
+	}
+	if edits := conv.Edits(zone, whileMarked); len(edits) > 0 {
+		live := slices.IndexFunc(edits, func(e field.Share) bool { return !conv.Ended(e.Agent) })
+		switch edit := edits[max(0, live)]; {
+		case committedSince(edit.At):
+			return "", 0
+		case live < 0:
+			return edit.Agent, edit.Seq
+		default:
+			return edit.Agent, 0
+		}
+	}
+	if past.Seq == 0 {
 		return "", 0
 	}
-	edit := edits[max(0, slices.IndexFunc(edits, func(e field.Share) bool { return !conv.Ended(e.Agent) }))]
-	// Without an answer, as before the first commit, it is taken for uncommitted.
-	if since, _ := (git.Repo{Dir: s.ws.Checkout}).Run(ctx, "rev-list", "-1", fmt.Sprint("--max-age=", edit.At.Unix()+1), "HEAD", "--", zone); since != "" {
+	// Most old edits were committed long ago, so one that git has no time for counts only if it is the file's last change.
+	if changed, _ := changedAt(filepath.Join(s.ws.Checkout, zone)); changed.After(past.At) && (committedSince(past.At) || ctx.Err() != nil) {
 		return "", 0
 	}
-	return edit.Agent, edit.Seq
+	return past.Agent, past.Seq
 }
 
 func sayDiscards(d shell.Discard, work []string, then string) string {

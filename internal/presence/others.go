@@ -39,9 +39,24 @@ func (c *Conversation) EditedByOthers() (zones []string) {
 	return zones
 }
 
+// PastEdits returns, by file, the latest edit by another in this checkout that the history has. That outlasts the marks.
+func (c *Conversation) PastEdits() map[string]field.Deposit {
+	latest, here, names := map[string]field.Deposit{}, map[string]bool{}, c.Names()
+	for _, d := range c.tx.LatestDepositsOf(field.Editing) {
+		if _, known := here[d.Checkout]; !known {
+			here[d.Checkout] = c.tx.Here(d.Checkout)
+		}
+		if here[d.Checkout] && !slices.Contains(names, d.Agent) && d.Seq > latest[d.Zone].Seq {
+			latest[d.Zone] = d
+		}
+	}
+	return latest
+}
+
 // Edits returns others' latest edits of a file in this checkout, latest first.
 func (c *Conversation) Edits(zone string, within time.Duration) []field.Share {
-	return slices.DeleteFunc(slices.Clone(signals.At(c.tx, zone, field.Editing).Shares), func(s field.Share) bool {
-		return c.is(s.Agent) || slices.Contains(c.parents, s.Agent) || !c.tx.Here(s.Checkout) || c.tx.Now.Sub(s.At) > within
+	cell := signals.At(c.tx, zone, field.Editing)
+	return slices.DeleteFunc(slices.Clone(cell.Shares), func(s field.Share) bool {
+		return cell.Faded(c.tx.Now) || c.is(s.Agent) || slices.Contains(c.parents, s.Agent) || !c.tx.Here(s.Checkout) || c.tx.Now.Sub(s.At) > within
 	})
 }

@@ -112,3 +112,13 @@ func (tx *Tx) PruneHistory(cutoff time.Time) {
 func (tx *Tx) DepositsOf(signal string) []field.Deposit {
 	return all(tx, scanDeposit, selectDeposits+`WHERE signal = ?1 ORDER BY seq`, signal)
 }
+
+// LatestDepositsOf returns when each agent last deposited a signal on each zone from each checkout, as far back as the history reaches.
+func (tx *Tx) LatestDepositsOf(signal string) []field.Deposit {
+	return all(tx, func(r row) (d field.Deposit, err error) {
+		var at int64
+		err = r.Scan(&d.Seq, &at, &d.Zone, &d.Agent, &d.Checkout)
+		d.At = moment(at)
+		return d, err
+	}, `SELECT max(seq), max(at), zone, agent, checkout FROM deposits WHERE signal = ?1 GROUP BY zone, agent, checkout`, signal)
+}
