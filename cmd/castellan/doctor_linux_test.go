@@ -91,7 +91,14 @@ func TestDoctorTriesAWrite(t *testing.T) {
 	}
 }
 
-// pooler starts PgBouncer in front of the tests' PostgreSQL, and returns its URL.
+func TestAFullSessionPoolServesOneCallAtATime(t *testing.T) {
+	t.Parallel()
+	p := newTeam(t, storetest.Workspace(t, storetest.URL(t)), "")
+	p.env = []string{"CASTELLAN_STORE=" + p.pooler("session\ndefault_pool_size = 1")}
+	contains(t, p.castellan("call", "read_field"), `"cells":[]`)
+}
+
+// pooler starts PgBouncer in front of the tests' PostgreSQL, and returns its URL. Further settings may follow the mode.
 func (p project) pooler(mode string) string {
 	server, err := url.Parse(storetest.URL(p.T))
 	p.must(err)
