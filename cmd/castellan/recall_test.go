@@ -131,6 +131,9 @@ func TestAHookJudgesALargeCitedFileByItsTime(t *testing.T) {
 	p.must(os.Chtimes(p.path("model.bin"), time.Time{}, time.Now().Add(time.Hour)))
 	p.says(p.told("claude", "SessionStart", `"source":"clear"`), "quantised", "have changed")
 	p.says(p.castellan("memory"), "quantised", "!stale")
+	p.write("model.bin", strings.Repeat("y", 1<<20+1))
+	p.must(os.Chtimes(p.path("model.bin"), time.Time{}, time.Now().Add(-time.Hour))) // as tar or mv would leave it
+	p.says(p.told("claude", "SessionStart", `"source":"clear"`), "quantised", "have changed")
 }
 
 func TestAPurgedNoteIsInNoFile(t *testing.T) {

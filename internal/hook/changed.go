@@ -43,7 +43,7 @@ func (c *command) prepare(conv *presence.Conversation, s *site) {
 		return
 	}
 	s.lookout = &lookout{marked: signals.Leading(conv.Tx(), field.Editing, maxFiles)}
-	if moved, err := changeTime(filepath.Join(workspace.GitDirOf(s.ws.Checkout), "logs", "HEAD")); err == nil && !moved.Before(s.began) {
+	if moved, err := workspace.ChangeTime(filepath.Join(workspace.GitDirOf(s.ws.Checkout), "logs", "HEAD")); err == nil && !moved.Before(s.began) {
 		s.lookout.guarded = guardedScopes(conv, field.Top)
 	}
 }
@@ -163,7 +163,7 @@ func (s *site) changedSince(began time.Time, candidates []string) map[string]tim
 // changedAt returns when a file last changed, or if it is not there, when the nearest folder above it did.
 func changedAt(file string) (at time.Time, there bool) {
 	for there = true; ; file, there = filepath.Dir(file), false {
-		if at, err := changeTime(file); err == nil || file == filepath.Dir(file) {
+		if at, err := workspace.ChangeTime(file); err == nil || file == filepath.Dir(file) {
 			return at, there
 		}
 	}

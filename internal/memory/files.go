@@ -54,8 +54,10 @@ func changed(s board.Session, n store.Note) (paths []string) {
 
 func differs(s board.Session, c store.Citation, cited time.Time) bool {
 	if s.Source == board.SourceHook {
-		if info, err := os.Stat(filepath.Join(s.Workspace.Checkout, c.Path)); err == nil && info.Size() > maxHashedInHook {
-			return c.SHA256 == "" || info.ModTime().After(cited)
+		path := filepath.Join(s.Workspace.Checkout, c.Path)
+		if info, err := os.Stat(path); err == nil && info.Size() > maxHashedInHook {
+			replaced, _ := workspace.ChangeTime(path) // a file that is moved in or unpacked has an old time
+			return c.SHA256 == "" || info.ModTime().After(cited) || replaced.After(cited)
 		}
 	}
 	sum, err := hash(s.Workspace, c.Path)

@@ -1,12 +1,12 @@
-package hook
+package workspace
 
 import (
 	"os"
 	"time"
 )
 
-// changeTime returns when a file was last written.
-func changeTime(file string) (time.Time, error) {
+// ChangeTime returns when a file was last written.
+func ChangeTime(file string) (time.Time, error) {
 	info, err := os.Lstat(file)
 	if err != nil {
 		return time.Time{}, err
