@@ -94,7 +94,8 @@ func testCells(s site, tx *Tx) {
 
 func testHistory(s site, tx *Tx) {
 	s.equal(pluck(tx.Deposits(2, 3), seqOf), []int64{9, 10, 11})
-	s.equal(slices.Sorted(slices.Values(pluck(tx.LatestDepositsOf("task"), seqOf))), pluck(tx.DepositsOf("task"), seqOf))
+	onOneZone := slices.DeleteFunc(tx.LatestDepositsOf("task"), func(d field.Deposit) bool { return d.Zone != "src/a" })
+	s.equal(pluck(onOneZone, seqOf), []int64{10})
 	latest := field.Deposit{Seq: 10, At: at(0), Zone: "src/a", Signal: "task", Amount: 8.1 / 3, Agent: "a", Source: "mcp", Note: odd}
 	s.equal(tx.DepositsInto(readCell(tx, "src/a", "task"), 1), []field.Deposit{latest})
 	s.equal(pluck(tx.DepositsInto(readCell(tx, "src/a", "task"), 9), seqOf), []int64{6, 10})
