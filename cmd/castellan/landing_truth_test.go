@@ -39,6 +39,26 @@ func TestTasksThatEditTestsAreNamed(t *testing.T) {
 	s.same("tried, and named", []bool{strings.Contains(summary, "as they were"), strings.Contains(summary, "2 tasks: extends, weakens")}, "[false true]")
 }
 
+func TestNoTaskIsBlamedForTestsThatWereMergedIn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", "first")
+	s.write("tests/a.sh", "test ! -e feature\n")
+	s.write("tests/b.sh", "true\n")
+	s.commitAll()
+	flags := []string{"--tasks", "--onto", "b", "--check", "sh tests/a.sh"}
+	s.run(episode.Met, "echo true >tests/brief.sh", flags...)
+	s.write("feature", "")
+	s.write("tests/a.sh", "test -e feature\n")
+	s.commitAll()
+	s.exec("", "sh", "-c", "git switch -q b && git merge -q -m merged main && git switch -q main")
+	s.add("second")
+	r := s.run(episode.Met, "echo true >>tests/b.sh; rm tests/brief.sh", flags...)
+	s.same("edits, and their failure", []any{len(r.TestEdits), r.TestEdits[0].FailureLog}, "[1 ]")
+	if log := s.castellan("episodes", "show", r.GoalID); strings.Contains(log, "cannot tell") {
+		t.Error(log)
+	}
+}
+
 func TestAWakeThatReportsNoCostKeepsItsShare(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "tasks.attempts = 9\n", "a", "b<a")

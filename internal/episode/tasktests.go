@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"castellan/internal/checkpoint"
+	"castellan/internal/git"
 	"castellan/internal/land"
 )
 
@@ -37,30 +38,52 @@ func (e *Engine) reportTestEdits(ctx, interrupt context.Context) {
 	interrupt, cancel := context.WithDeadline(interrupt, e.began.Add(e.timeout))
 	defer cancel()
 	if len(e.record.TestEdits) > 0 && l.check != "" && !e.AllowTestEdits && interrupt.Err() == nil {
-		err = e.tryOldTests(interrupt, commits[0].Parent, tip)
+		err = e.tryOldTests(interrupt, commits, tip)
 	}
 	if e.readMail(); err != nil {
 		e.note("trouble", "cannot tell whether the branch passes with the tests as they were: %v", err)
 	}
 }
 
-// tryOldTests runs the check on tip with the tests of base. One check serves for all tasks, so that none waits for it to land.
-func (e *Engine) tryOldTests(ctx context.Context, base, tip string) error {
-	changes, err := changesBetween(ctx, e.slots.repo.Repo, base, tip)
-	var files []string
-	for _, c := range changedTests(changes) {
-		files = append(files, c.Path)
+// oldTests returns the tests that differ at tip from how the first task to touch each found it, by that task's parent commit.
+// So what was merged into the branch between tasks stays. edited is false if they are all new.
+func (e *Engine) oldTests(ctx context.Context, commits []land.TaskCommit, tip string) (tests map[string][]string, edited bool, _ error) {
+	var spans []git.Span
+	since := map[string]git.Span{}
+	for _, commit := range commits {
+		span := git.Span{From: commit.Parent, To: tip}
+		for _, c := range changedTests(changesOf(commit.Edits)) {
+			if _, seen := since[c.Path]; !seen {
+				since[c.Path], spans = span, append(spans, span)
+			}
+		}
 	}
-	if err != nil || !slices.ContainsFunc(changes, func(c checkpoint.Change) bool { return isTest(c) && !isAdded(c) }) {
+	diffs, err := e.slots.repo.Diffs(ctx, slices.Compact(spans), nil)
+	tests = map[string][]string{}
+	for path, span := range since {
+		if edit, differs := diffs[span][path]; differs {
+			tests[span.From], edited = append(tests[span.From], path), edited || edit.From != ""
+		}
+	}
+	return tests, edited, err
+}
+
+// tryOldTests runs the check on tip with the tests as the tasks found them. One check serves for all, so that none waits for it to land.
+func (e *Engine) tryOldTests(ctx context.Context, commits []land.TaskCommit, tip string) error {
+	tests, edited, err := e.oldTests(ctx, commits, tip)
+	if err != nil || !edited {
 		return err
 	}
 	e.note("check", "tasks have changed tests, so the check runs once more, with the tests as they were")
 	var r checkResult
 	var putBack error
 	err = e.withCommit(ctx, tip, func(slot *land.Slot) {
-		if putBack = slot.PutBack(ctx, base, files); putBack == nil {
-			r = e.runTimedCheck(ctx, slot, "old-tests")
+		for commit, files := range tests {
+			if putBack = slot.PutBack(ctx, commit, files); putBack != nil {
+				return
+			}
 		}
+		r = e.runTimedCheck(ctx, slot, "old-tests")
 	})
 	if err = cmp.Or(err, putBack); err != nil || r.code == 0 {
 		return err
