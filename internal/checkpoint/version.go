@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"castellan/internal/git"
+	"castellan/internal/workspace"
 )
 
 // What is copied of one file, and of all of a checkpoint's files. Those past either are named, and not saved.
@@ -92,7 +93,10 @@ func stat(path string) version {
 	if err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeSymlink {
 		return version{}
 	}
-	at := changeTime(path, info)
+	at, err := workspace.ChangeTime(path)
+	if err != nil {
+		at = info.ModTime()
+	}
 	return version{Mode: info.Mode(), Size: info.Size(), Time: at.UnixNano(), Fresh: time.Since(at) < timeGrain}
 }
 
