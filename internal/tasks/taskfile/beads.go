@@ -122,14 +122,22 @@ func (all beads) blockers(f *File, task, b *bead, seen map[*bead]bool) (ids []wo
 			f.lose(string(task.ID), "meant to run only if its prerequisite fails, and here runs once that is done")
 		}
 	}
-	if b != task && len(ids) > 0 { // a parent that waits for its own children does not make them wait for each other
-		own := workUnder(b, map[*bead]bool{})
-		ids = slices.DeleteFunc(ids, func(id word) bool { return slices.Contains(own, id) })
+	if b != task { // a parent that waits for its own children does not make them wait for each other
+		ids = slices.DeleteFunc(ids, func(id word) bool { return all.isUnder(all[id], b, map[*bead]bool{}) })
 	}
 	for _, parent := range all.parents(b) {
 		ids = append(ids, all.blockers(f, task, parent, seen)...)
 	}
 	return slices.DeleteFunc(ids, func(id word) bool { return id == task.ID })
+}
+
+// isUnder reports whether b, which may be nil, descends from ancestor.
+func (all beads) isUnder(b, ancestor *bead, seen map[*bead]bool) bool {
+	if b == nil || seen[b] {
+		return false
+	}
+	seen[b] = true
+	return slices.ContainsFunc(all.parents(b), func(parent *bead) bool { return parent == ancestor || all.isUnder(parent, ancestor, seen) })
 }
 
 // workUnder returns the work among a bead's descendants.

@@ -4,19 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"castellan/field"
-	"castellan/internal/tasks"
 	"castellan/internal/text"
 )
 
@@ -115,8 +110,8 @@ func records(data []byte) (found []record, _ error) {
 			}
 			return nil, errorAt(lineOf(max(at, offset)), "expected JSON: %v", err)
 		}
-		for list, values := range lists(value.Clone()) {
-			if err := add(list, values...); err != nil {
+		for _, list := range lists(value.Clone()) {
+			if err := add(list.tag, list.items...); err != nil {
 				return nil, err
 			}
 		}
@@ -124,32 +119,44 @@ func records(data []byte) (found []record, _ error) {
 	return found, nil
 }
 
-// lists yields the tasks in one top-level value, by the tag of their list.
-func lists(value jsontext.Value) func(func(string, []jsontext.Value) bool) {
-	return func(yield func(string, []jsontext.Value) bool) {
-		var items []jsontext.Value
-		if value.Kind() == '[' && json.Unmarshal(value, &items) == nil {
-			yield("", items)
-			return
-		}
+// A taskList is tasks in JSON, with the tag that task-master gives them.
+type taskList struct {
+	tag   string
+	items []jsontext.Value
+}
+
+// lists returns the tasks in one top-level value, which is valid JSON. What holds no list is one task.
+func lists(value jsontext.Value) (found []taskList) {
+	if value.Kind() == '[' {
+		return []taskList{{"", itemsOf(value)}}
+	}
+	one := []taskList{{"", []jsontext.Value{value}}}
+	var members others
+	if !bytes.Contains(value, []byte(`"tasks"`)) || json.Unmarshal(value, &members) != nil || members["title"] != nil {
+		return one
+	} else if members["tasks"].Kind() == '[' { // a file from before tags
+		return []taskList{{masterTag, itemsOf(members["tasks"])}}
+	}
+	in := jsontext.NewDecoder(bytes.NewBuffer(value)) // for the tags' order
+	for _, err := in.ReadToken(); err == nil && in.PeekKind() == '"'; err = in.SkipValue() {
+		name, _ := in.ReadToken()
 		var tagged others
-		if !bytes.Contains(value, []byte(`"tasks"`)) || json.Unmarshal(value, &tagged) != nil || tagged["title"] != nil {
-			yield("", []jsontext.Value{value})
-			return
-		}
-		if tagged["tasks"].Kind() == '[' { // a file from before tags
-			tagged = others{masterTag: value}
-		}
-		inOrder := func(a, b string) int { return bytes.Index(value, tagged[a]) - bytes.Index(value, tagged[b]) }
-		for _, tag := range slices.SortedFunc(maps.Keys(tagged), inOrder) {
-			var list struct {
-				Tasks []jsontext.Value `json:"tasks"`
-			}
-			if json.Unmarshal(tagged[tag], &list) == nil && !yield(tag, list.Tasks) {
-				return
-			}
+		if tag := name.String(); json.Unmarshal(members[tag], &tagged) == nil && tagged["tasks"] != nil {
+			found = append(found, taskList{tag, itemsOf(tagged["tasks"])})
 		}
 	}
+	if found == nil {
+		return one
+	}
+	return found
+}
+
+// itemsOf returns a list's items, or else the value itself, so that it is read or refused, and never passed over.
+func itemsOf(value jsontext.Value) (items []jsontext.Value) {
+	if json.Unmarshal(value, &items) != nil {
+		return []jsontext.Value{value}
+	}
+	return items
 }
 
 func (f *File) readJSON(data []byte) error {
@@ -157,7 +164,7 @@ func (f *File) readJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	// Each format has members that the others lack, though not in every record.
+	// Each format has members and statuses that the others lack, though not in every record. Statuses keep their quotes.
 	seen, listed := map[string]bool{}, false
 	for _, r := range all {
 		var members others
@@ -176,7 +183,9 @@ func (f *File) readJSON(data []byte) error {
 		f.Partial = false
 	case has("number"):
 		f.Format, read = "GitHub issues", f.readGitHub
-	case has("subtasks", "testStrategy", `"pending"`) || listed && !has("body"):
+	case has("body") && !has("subtasks", "testStrategy", "_type", "issue_type"): // the formats below would lose it
+		f.Partial = false
+	case has("subtasks", "testStrategy", `"pending"`) || listed:
 		f.Format, read = "task-master", f.readTaskMaster
 	case has("_type", "issue_type", "dependencies", `"open"`, `"closed"`, `"in_progress"`):
 		f.Format, read = "beads", f.readBeads
@@ -184,74 +193,4 @@ func (f *File) readJSON(data []byte) error {
 		f.Partial = false
 	}
 	return read(all)
-}
-
-// ownTask is a line of an export, as a person may also write it.
-type ownTask struct {
-	ID          word           `json:"id"`
-	Title       word           `json:"title"`
-	Body        string         `json:"body"`
-	Description string         `json:"description"`
-	Zones       words          `json:"zones"`
-	After       words          `json:"after"`
-	Priority    word           `json:"priority"`
-	Status      word           `json:"status"`
-	Agent       string         `json:"agent"`
-	Attempts    word           `json:"attempts"`
-	Commit      string         `json:"commit"`
-	Ref         string         `json:"ref"`
-	Author      string         `json:"author"`
-	Pressure    word           `json:"pressure"`
-	History     []tasks.Change `json:"history"`
-	Others      others         `json:",embed"`
-}
-
-func (f *File) readOwn(all []record) error {
-	for _, r := range all {
-		o, err := decode[ownTask](r)
-		if err != nil {
-			return err
-		}
-		t, err := o.task()
-		if err != nil {
-			return lineError{r.line, err}
-		}
-		for name := range o.Others {
-			if slices.Contains([]string{"dependencies", "depends_on", "dependsOn", "deps", "blocked_by", "blockedBy", "needs"}, name) { // ignoring it would start work early
-				return errorAt(r.line, "%s: name the prerequisites in after", name)
-			}
-		}
-		f.ignore(o.Others, "waits_for", "stage")
-		if e := f.add(r.line, t, slices.Concat([]string{t.Title}, t.Zones)...); t.Status == tasks.Taken {
-			f.lose(e.ID, "taken where it was exported, and open here")
-		}
-	}
-	return nil
-}
-
-func (o ownTask) task() (t tasks.Task, err error) {
-	t = tasks.Task{ID: string(o.ID), Title: string(o.Title), Body: o.Body, Zones: o.Zones.strings(), After: o.After.strings(),
-		Status: strings.ToLower(string(o.Status)), Agent: o.Agent, Commit: o.Commit, Ref: o.Ref, Author: o.Author, History: o.History}
-	if o.Description != "" {
-		t.Body = paragraphs("", o.Description, "", o.Body)
-	}
-	var known bool
-	if t.Priority, known = priorityOf(string(o.Priority)); !known && o.Priority != "" {
-		return t, fmt.Errorf("priority: expected 0 (first) to %d, got %q", tasks.LastPriority, text.Clip(string(o.Priority), 40))
-	}
-	if t.Status != "" && !slices.Contains(tasks.Statuses, t.Status) {
-		return t, fmt.Errorf("status: expected one of %s; got %q", strings.Join(tasks.Statuses, ", "), text.Clip(t.Status, 40))
-	}
-	if t.Attempts, err = strconv.Atoi(cmp.Or(string(o.Attempts), "0")); err != nil || t.Attempts < 0 {
-		return t, errors.New("attempts: expected 0 or more")
-	}
-	if t.Pressure, err = strconv.ParseFloat(cmp.Or(string(o.Pressure), "1"), 64); err != nil || !(t.Pressure > 0 && t.Pressure <= field.MaxAmount*field.MaxAmount) {
-		return t, errors.New("pressure: expected a number above 0")
-	}
-	for _, name := range []string{t.Agent, t.Author} {
-		if _, err := field.CleanName(cmp.Or(name, "nobody")); err != nil {
-			return t, fmt.Errorf("agent or author: %w", err)
-		}
-	}
-	return t, nil
 }

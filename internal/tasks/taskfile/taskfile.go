@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -79,11 +80,13 @@ func (f *File) parse(data []byte) error {
 			return errorAt(number, "expected UTF-8 text, so save the file as that")
 		}
 	}
+	// A checklist may start with "[ ]" too, but goes on with words.
+	startsJSON := regexp.MustCompile(`^(?:\[\s*\]\s*)*(?:\[?\s*\{|$)`)
 	switch start := bytes.TrimSpace(data); {
 	case len(start) == 0:
 		f.Format = "an empty file"
 		return nil
-	case start[0] == '{' || start[0] == '[' && bytes.ContainsAny(append(bytes.TrimSpace(start[1:]), ' ')[:1], "{]"):
+	case startsJSON.Match(start):
 		return f.readJSON(data)
 	}
 	return f.readMarkdown(string(data))

@@ -98,6 +98,30 @@ func TestAFaultNamesItsLine(t *testing.T) {
 	}
 }
 
+func TestNothingIsLostInTellingTheFormat(t *testing.T) {
+	for input, want := range map[string]string{
+		"[ ] a\n[x] b":       "a Markdown checklist: a/ b/",
+		"[ ]\n":              "JSON Lines:",
+		`[] [{"title":"a"}]`: "JSON Lines: a/",
+		`{"Title":"tasks"}`:  "JSON Lines: tasks/",
+		`{"title":"a","body":"b","status":"open"}`:                                        "JSON Lines: a/b",
+		`{"z":{"tasks":[{"id":1,"title":"a"}]},"v":1,"b":{"tasks":{"id":1,"title":"b"}}}`: "task-master: a/ b/",
+	} {
+		f, err := Read(nil, strings.NewReader(input), "f", "")
+		if err != nil {
+			t.Errorf("%q: %v", input, err)
+			continue
+		}
+		got := f.Format + ":"
+		for _, e := range f.Entries {
+			got += " " + e.Title + "/" + e.Body
+		}
+		if got != want {
+			t.Errorf("%q: got %q, want %q", input, got, want)
+		}
+	}
+}
+
 func TestAnOrderTooLargeToHoldIsRefused(t *testing.T) {
 	var file strings.Builder
 	for i := range 4000 { // each of the second half waits for all of the first
