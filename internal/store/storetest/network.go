@@ -47,16 +47,16 @@ func NewNetwork(t testing.TB, server string) *Network {
 	})
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, err := net.Dial("tcp", target)
+			upstream, err := net.Dial("tcp", target)
 			if err != nil {
 				client.Close()
 				continue
 			}
 			n.mu.Lock()
-			n.conns = append(n.conns, client, server)
+			n.conns = append(n.conns, client, upstream)
 			n.mu.Unlock()
-			go n.relay(client, server, true)
-			go n.relay(server, client, false)
+			go n.relay(client, upstream, true)
+			go n.relay(upstream, client, false)
 		}
 	}()
 	return n
