@@ -89,12 +89,22 @@ func (c *client) ask(method, params string) []byte {
 }
 
 // time returns the round trip of a call.
-func (c *client) time(k call) time.Duration {
+func (c *client) time(k call) time.Duration { return c.timeExpecting(k, "") }
+
+// granted is part of the reply to a claim that was won. Losing one is no error, and is quicker.
+const granted = `"granted":true`
+
+// timeExpecting returns the round trip of a call whose reply must contain a text.
+func (c *client) timeExpecting(k call, part string) time.Duration {
 	request := c.callRequest(k)
 	began := time.Now()
 	must(c.in.Write(request))
-	c.receive()
-	return time.Since(began)
+	reply := c.receive()
+	took := time.Since(began)
+	if !bytes.Contains(reply, []byte(part)) {
+		fail("%s did not answer %s: %.1000s", k.tool, part, reply)
+	}
+	return took
 }
 
 // text returns what a model would be shown of a call's result.

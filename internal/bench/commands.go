@@ -7,6 +7,7 @@ import (
 )
 
 // commandLines are the commands that can be repeated. In them, ZONE is any zone, QUERY a few words, and NEW a fresh name.
+// The imports repeat a file that is already in, and the release finds no claim.
 var commandLines = []string{
 	"version", "completion bash", "tools", "tools QUERY", "field", "field ZONE", "claims", "agents", "conflicts", "conflicts --all", "release --force NEW",
 	"tasks", "tasks --all", "tasks --graph", "tasks export", "tasks add QUERY", "tasks show known", "tasks edit known --body QUERY", "tasks import ../home/known.md",

@@ -57,6 +57,11 @@ func (d *draw) zone() string { return d.zones[d.zoneRank.Uint64()] }
 // anyZone favours none, for comparing workspaces: the commonest zones would all be cached.
 func (d *draw) anyZone() string { return d.zones[d.IntN(len(d.zones))] }
 
+// realFiles is how many of the commonest zones are files in the repository.
+const realFiles = 100
+
+func (d *draw) realFile() string { return d.zones[d.IntN(realFiles)] }
+
 func (d *draw) agent() string { return fmt.Sprintf("agent-%d", d.IntN(24)) }
 
 func (d *draw) unique() string { return fmt.Sprintf("%016x", d.Uint64()) }

@@ -2,16 +2,17 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 )
 
 // An event is what an editor sends a hook. In its members, FILE is a file that an agent
-// might touch, and HELD one that another agent has claimed.
+// might touch or make, REAL one that exists, and HELD one that another agent has claimed.
 type event struct {
 	name, host, event, members string
-	answer                     string // part of the right reply: a hook exits 0 even when it fails
+	answer                     string // part of the right reply
 }
 
 const (
@@ -24,7 +25,7 @@ var events = []event{
 	{"a prompt", "claude", "UserPromptSubmit", `"prompt":"go on"`, ""},
 	{"before an edit", "claude", "PreToolUse", editFile, ""},
 	{"after an edit", "claude", "PostToolUse", editFile, ""},
-	{"a failed command", "claude", "PostToolUseFailure", `"tool_name":"Bash","tool_input":{"command":"make"},"error":"Exit code 1\nFILE:3:1: error: no"`, ""},
+	{"a failed command", "claude", "PostToolUseFailure", `"tool_name":"Bash","tool_input":{"command":"make"},"error":"Exit code 1\nREAL:3:1: error: no"`, ""},
 	{"a permission prompt", "claude", "PermissionRequest", editFile, ""},
 	{"a turn's end", "claude", "Stop", `"stop_hook_active":false`, ""},
 	{"a denied edit, Claude Code", "claude", "PreToolUse", editHeld, "deny"},
@@ -36,12 +37,23 @@ var events = []event{
 
 // fire runs the hook for one of a conversation's events, and times the whole process.
 func (e event) fire(w *workspace, conversation string) time.Duration {
-	paths := strings.NewReplacer("FILE", filepath.Join(w.repo, w.zone()), "HELD", filepath.Join(w.repo, "held.go"))
+	paths := strings.NewReplacer("FILE", filepath.Join(w.repo, w.zone()), "REAL", filepath.Join(w.repo, w.realFile()), "HELD", filepath.Join(w.repo, "held.go"))
 	input := fmt.Sprintf(`{"hook_event_name":%q,"session_id":%q,"tool_use_id":%q,"cwd":%q,%s}`,
 		e.event, conversation, w.unique(), w.repo, paths.Replace(e.members))
 	reply, took := w.exec(input, w.castellan, "hook", e.host)
 	if !strings.Contains(string(reply), e.answer) {
 		fail("the hook for %s answered %q", e.name, reply)
+	}
+	// A hook exits 0 even when it fails, and says so only in a file. One that ran out of time counts as the slow lap that it was.
+	const deadline = 750 * time.Millisecond
+	for _, dir := range []string{filepath.Join(w.repo, ".castellan"), filepath.Join(w.home, ".cache", "castellan")} {
+		path := filepath.Join(dir, "hook-failures.jsonl")
+		if failures, err := os.ReadFile(path); err == nil {
+			check(os.Remove(path))
+			if took < deadline {
+				fail("the hook for %s failed: %.1000s", e.event, failures)
+			}
+		}
 	}
 	return took
 }

@@ -21,7 +21,8 @@ type task struct {
 	Title string   `json:"title"`
 	After []string `json:"after,omitempty"`
 
-	script string // what its worker does
+	script     string // what its worker does
+	file, line string // what the branch must then have, if a file is named
 }
 
 // A site is tasks in a repository of their own, with one script as the worker of them all.
@@ -33,16 +34,16 @@ type site struct {
 
 // landing times backlogs on their way to a branch. Git is real, and workers and checks sleep.
 func landing(b *bench) {
-	size, long := max(b.scaled(40), 10), b.paced(3*time.Second)
-	say("%d tasks of %s each, and %d workers.", size, long, landingWorkers)
+	count, long := max(b.scaled(40), 10), b.paced(3*time.Second)
+	say("%d tasks of %s each, and %d workers.", count, long, landingWorkers)
 	table("Backlog", "Castellan", "Beside", "Which takes", "Ratio", "Target")
-	replay(b, size, long)
+	replay(b, count, long)
 
 	faster := func(name string, ours time.Duration, baseline string, theirs time.Duration, limit ratio) {
 		row(name, ours, baseline, theirs, over(theirs, ours), atLeast(over(theirs, ours), limit))
 	}
-	clashing := func() site { return b.newSite(clashingTasks(b.seed, size, long)) }
-	failing := func() site { return b.newSite(failingTasks(b.seed, size, long)) }
+	clashing := func() site { return b.newWorkspace(size{}).with(clashingTasks(b.seed, count, long)) }
+	failing := func() site { return b.newWorkspace(size{}).with(failingTasks(b.seed, count, long)) }
 	short, slow := sleep(long/10), sleep(long/2)+"; ! grep -qs bad *.txt"
 	ours := []time.Duration{clashing().run(landingWorkers, "true"), clashing().run(landingWorkers, short), failing().run(landingWorkers, slow)}
 
@@ -53,24 +54,24 @@ func landing(b *bench) {
 	theirs := []time.Duration{clashing().mergeAtTheEnd("true"), clashing().mergeAtTheEnd(short), failing().checkOneAtATime(slow)}
 	check(<-ended)
 
-	faster("One in five clashes", ours[0], "one worker", oneWorker, 6)
+	faster("One in five clashes", ours[0], "Castellan with one worker", oneWorker, 6)
 	faster("The same", ours[0], "worktrees merged at the end", theirs[0], 1.6)
 	faster("The same, with a check a tenth as long as a task", ours[1], "the same, checking each merge", theirs[1], 1.6)
 	faster("One in ten fails a check half as long as a task", ours[2], "a queue that checks one at a time", theirs[2], 2)
-	ownCost(b, size)
+	ownCost(b, count)
 }
 
 func sleep(d time.Duration) string { return fmt.Sprintf("sleep %.3f", d.Seconds()) }
 
 // clashingTasks each add a line to a file. One in five adds it to another task's file.
-func clashingTasks(seed uint64, size int, long time.Duration) []task {
-	tasks, order := make([]task, size), rand.New(rand.NewPCG(seed, 0)).Perm(size)
+func clashingTasks(seed uint64, count int, long time.Duration) []task {
+	tasks, order := make([]task, count), rand.New(rand.NewPCG(seed, 0)).Perm(count)
 	for nth, i := range order {
 		file := fmt.Sprintf("%d.txt", i)
 		if nth%5 == 4 {
 			file = fmt.Sprintf("%d.txt", order[nth-1])
 		}
-		tasks[i] = task{ID: fmt.Sprint("t", i), Title: "Add to " + file, script: fmt.Sprintf(
+		tasks[i] = task{ID: fmt.Sprint("t", i), Title: "Add to " + file, file: file, line: fmt.Sprint(i), script: fmt.Sprintf(
 			"if grep -qs '^<<<<<<<' %[1]s; then %[2]s; kept=$(grep -v '^[<=>]' %[1]s); echo \"$kept\" >%[1]s; else %[3]s; echo %[4]d >>%[1]s; fi",
 			file, sleep(long/4), sleep(long), i)}
 	}
@@ -78,22 +79,17 @@ func clashingTasks(seed uint64, size int, long time.Duration) []task {
 }
 
 // failingTasks each write a file. One in ten writes it wrong at first.
-func failingTasks(seed uint64, size int, long time.Duration) []task {
-	tasks := make([]task, size)
-	for nth, i := range rand.New(rand.NewPCG(seed, 0)).Perm(size) {
+func failingTasks(seed uint64, count int, long time.Duration) []task {
+	tasks := make([]task, count)
+	for nth, i := range rand.New(rand.NewPCG(seed, 0)).Perm(count) {
 		first := "good"
 		if nth%10 == 9 {
 			first = "bad"
 		}
-		tasks[i] = task{ID: fmt.Sprint("t", i), Title: "Write a file", script: fmt.Sprintf(
+		tasks[i] = task{ID: fmt.Sprint("t", i), Title: "Write a file", file: fmt.Sprint(i, ".txt"), line: "good", script: fmt.Sprintf(
 			"if [ -f %[1]d.txt ]; then %[2]s; echo good >%[1]d.txt; else %[3]s; echo %[4]s >%[1]d.txt; fi", i, sleep(long/4), sleep(long), first)}
 	}
 	return tasks
-}
-
-func (b *bench) newSite(tasks []task) site {
-	return b.newWorkspace(size{}, "GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com",
-		"GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com").with(tasks)
 }
 
 // with imports tasks, and writes their worker.
@@ -109,24 +105,38 @@ func (w *workspace) with(tasks []task) site {
 	return l
 }
 
-func (w *workspace) git(args ...string) string {
-	out, _ := w.exec("", "git", args...)
-	return strings.TrimSpace(string(out))
+// verify fails unless the tasks' files on the branch out have the tasks' lines, and no others.
+func (l site) verify() {
+	want := map[string][]string{}
+	for _, t := range l.tasks {
+		if t.file != "" {
+			want[t.file] = append(want[t.file], t.line)
+		}
+	}
+	for file, lines := range want {
+		got := strings.Split(l.git("show", "out:"+file), "\n")
+		slices.Sort(got)
+		slices.Sort(lines)
+		if !slices.Equal(got, lines) {
+			fail("%s landed with the lines %q, and not %q", file, got, lines)
+		}
+	}
 }
 
 // run lands the backlog on the branch out, and returns how long the whole command took.
 func (l site) run(workers int, check string) time.Duration {
 	_, took := l.exec("", l.castellan, "run", "--tasks", "--onto", "out", "--check", check, "--workers", fmt.Sprint(workers), "--", "sh", l.worker)
+	l.verify()
 	return took
 }
 
 // replay makes a task of each commit in a stretch of history that the seed picks, after those that last changed its files.
-func replay(b *bench, size int, long time.Duration) {
-	w := b.newSite(nil).workspace
+func replay(b *bench, count int, long time.Duration) {
+	w := b.newWorkspace(size{})
 	w.git("fetch", "--quiet", "--update-shallow", must(filepath.Abs(*history)), "HEAD:refs/heads/history")
-	commits := strings.Fields(w.git("rev-list", "--first-parent", "--min-parents=1", "--reverse", fmt.Sprint("-", 4*size), "history"))
-	commits = commits[rand.New(rand.NewPCG(b.seed, 0)).IntN(max(len(commits)-size, 0)+1):]
-	commits = commits[:min(size, len(commits))]
+	commits := strings.Fields(w.git("rev-list", "--first-parent", "--min-parents=1", "--reverse", fmt.Sprint("-", 4*count), "history"))
+	commits = commits[rand.New(rand.NewPCG(b.seed, 0)).IntN(max(len(commits)-count, 0)+1):]
+	commits = commits[:min(count, len(commits))]
 	w.git("checkout", "--quiet", "--force", "--detach", commits[0]+"^")
 	var tasks []task
 	lastChanged, depth := map[string]string{}, map[string]int{}
@@ -156,8 +166,8 @@ func replay(b *bench, size int, long time.Duration) {
 }
 
 // ownCost times tasks that take no time, in a large tree, once the slots are there.
-func ownCost(b *bench, size int) {
-	w, files := b.newSite(nil).workspace, b.scaled(10_000)
+func ownCost(b *bench, count int) {
+	w, files := b.newWorkspace(size{}), b.scaled(10_000)
 	for i := range files {
 		writeFile(filepath.Join(w.repo, fmt.Sprintf("tree/%d/%d.txt", i/20, i)), strings.Repeat(fmt.Sprintln("line of file", i), 500))
 	}
@@ -165,14 +175,15 @@ func ownCost(b *bench, size int) {
 	w.git("commit", "--quiet", "-m", "A large tree")
 	quick := func(prefix string, n int) (tasks []task) {
 		for i := range n {
-			tasks = append(tasks, task{ID: fmt.Sprint(prefix, i), Title: "Write a file", script: "echo 1 >$CASTELLAN_TASK.txt"})
+			id := fmt.Sprint(prefix, i)
+			tasks = append(tasks, task{ID: id, Title: "Write a file", file: id + ".txt", line: "1", script: "echo 1 >$CASTELLAN_TASK.txt"})
 		}
 		return tasks
 	}
 	w.with(quick("first", 4)).run(1, "true")
 	slots := w.home // which holds the cache folder, and little else
 	before := diskUse(slots)
-	ours := w.with(quick("more", size)).run(1, "true") / time.Duration(size)
+	ours := w.with(quick("more", count)).run(1, "true") / time.Duration(count)
 	theirs := b.race(0, func() time.Duration {
 		_, took := w.exec("", "sh", "-c", "git worktree add --quiet --detach ../once && git worktree remove ../once")
 		return took
@@ -181,5 +192,5 @@ func ownCost(b *bench, size int) {
 	table("Figure", "Castellan", "Beside", "Which takes", "Ratio", "Target")
 	row("A task", ours, "adding and removing a worktree", theirs, over(ours, theirs), atMost(over(ours, theirs), 0.33))
 	after := diskUse(slots)
-	row(fmt.Sprintf("The slots after %d tasks", size+4), after, "after 4", before, over(after, before), atMost(over(after, before), 1.01))
+	row(fmt.Sprintf("The slots after %d tasks", count+4), after, "after 4", before, over(after, before), atMost(over(after, before), 1.01))
 }

@@ -67,7 +67,9 @@ func (l site) mergeAtTheEnd(check string) time.Duration {
 	for _, t := range l.tasks {
 		l.mustShell(merging, t, `git rev-parse $CASTELLAN_TASK; git merge -q --no-edit $CASTELLAN_TASK || { sh "$WORKER"; git commit -qam mended; }; `+check)
 	}
-	return time.Since(began)
+	took := time.Since(began)
+	l.verify()
+	return took
 }
 
 // checkOneAtATime puts each change on the tip as it comes, checks it there, and sends it back if that fails.
@@ -86,5 +88,7 @@ func (l site) checkOneAtATime(check string) time.Duration {
 			todo <- t
 		}
 	}
-	return time.Since(began)
+	took := time.Since(began)
+	l.verify()
+	return took
 }

@@ -25,7 +25,7 @@ func memory(b *bench) {
 	for range b.scaled(500) {
 		theirs.time(create(w.unique()))
 	}
-	say("Castellan holds %d notes of %d words, and server-memory %d. A query has two to four words. Only Castellan syncs a write to disk.",
+	say("Castellan holds %d notes of %d words, and server-memory %d. A query has two to four words, which server-memory takes as one phrase, and so seldom finds. Only Castellan syncs a write to disk.",
 		w.size.notes, noteWords, b.scaled(500))
 	besidePeer("server-memory")
 

@@ -42,8 +42,9 @@ func (w *workspace) wakeWaiter() lap {
 		must(waiter.in.Write(waiter.callRequest(own("wait_signal", "%s", cell))))
 		waiter.ask("ping", "{}") // which is answered once the wait has begun
 		time.Sleep(rest)
-		must(depositor.in.Write(depositor.callRequest(own("deposit_signal", "%s", cell))))
+		deposit := depositor.callRequest(own("deposit_signal", "%s", cell))
 		began := time.Now()
+		must(depositor.in.Write(deposit))
 		waiter.receive()
 		defer depositor.receive()
 		return time.Since(began)

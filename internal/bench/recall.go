@@ -12,7 +12,7 @@ func recall(b *bench) {
 	small, large := b.newWorkspace(size{zones: usual.zones}), b.newWorkspace(size{zones: usual.zones})
 	small.importNotes(b.scaled(usual.notes))
 	took, longest := large.importNotes(b.scaled(tenfold.notes))
-	say("%d notes of %d words. A prompt has 20 words, and a failed command's output 2,000.", b.scaled(tenfold.notes), noteWords)
+	say("%d notes of %d words, with no claim, task or other worktree. A prompt has 20 words, and a failed command's output 2,000.", b.scaled(tenfold.notes), noteWords)
 	alone()
 	row("Importing them", took, "")
 	bound("Another writer's longest wait meanwhile", longest, 750*time.Millisecond)

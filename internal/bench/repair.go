@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -52,7 +51,7 @@ auth) ;;
 *) sleep 60 ;;
 esac
 END
-git add .; git -c user.name=bench -c user.email=bench@localhost commit -qm start
+git add .; git commit -qm start
 shift 2
 castellan run --goal "make the tests pass" --until "go test ./..." --workers 4 --json "$@" -- sh fix.sh`
 
@@ -69,6 +68,6 @@ func oneCause(w *workspace) {
 	} {
 		out, _ := w.exec("", "sh", "-c", sevenFailures, "sh", "../"+w.unique(), c.cause, c.where)
 		wakes := len(decode[struct{ Wakes []struct{} }](out).Wakes)
-		row(c.name, fmt.Sprint(wakes), target{fmt.Sprint("≤ ", c.most), float64(wakes - c.most)})
+		row(c.name, wakes, atMost(wakes, c.most))
 	}
 }

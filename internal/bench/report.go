@@ -36,7 +36,7 @@ func table(columns ...string) {
 func row(cells ...any) { lines = append(lines, line{cells: cells}) }
 
 // print prints a section, given its lines on each seed. Each figure is the median of the
-// seeds', and a target is judged by that. Text is the first seed's.
+// seeds', and a target is judged by that. Paragraphs are the first seed's, and a row's words the middle one's.
 func (b *bench) print(seeds [][]line) {
 	for i, l := range seeds[0] {
 		if l.cells == nil {
@@ -77,6 +77,9 @@ type (
 	byteCount int
 	perSecond float64
 	ratio     float64
+	average   float64 // of counts
+	seconds   float64 // of virtual time
+	share     float64 // from 0 to 1
 )
 
 func over[T figure](a, b T) ratio { return ratio(a) / ratio(b) }
@@ -106,6 +109,12 @@ func show(cell any) string {
 		return digits(float64(v), "/s")
 	case ratio:
 		return fmt.Sprintf("%.2f", v)
+	case average:
+		return fmt.Sprintf("%.1f", v)
+	case seconds:
+		return fmt.Sprintf("%.0f s", v)
+	case share:
+		return fmt.Sprintf("%.0f%%", 100*v)
 	}
 	return fmt.Sprint(cell)
 }

@@ -72,6 +72,8 @@ func (w *workspace) command(program string, args ...string) *exec.Cmd {
 		"PATH=" + filepath.Dir(w.castellan) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + w.home,
 		"CASTELLAN_TMUX_SOCKET=" + filepath.Join(w.home, "tmux"),
+		"GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com",
+		"GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com",
 	}, w.env...)
 	return cmd
 }
@@ -86,6 +88,11 @@ func (w *workspace) exec(stdin, program string, args ...string) ([]byte, time.Du
 		fail("%s %q: %v\n%.1000s%.1000s", filepath.Base(program), args, err, &stdout, &stderr)
 	}
 	return stdout.Bytes(), time.Since(began)
+}
+
+func (w *workspace) git(args ...string) string {
+	out, _ := w.exec("", "git", args...)
+	return strings.TrimSpace(string(out))
 }
 
 // A process runs until it is stopped, or the section ends.

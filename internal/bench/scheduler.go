@@ -10,24 +10,29 @@ import (
 	"castellan/internal/bench/sim"
 )
 
-// Settings are chosen on some seeds, and scored on others.
+// worlds draws some worlds to choose settings on, and others to score them on.
+func (b *bench) worlds(workload sim.Workload) (tuning, scoring []sim.World) {
+	worlds := make([]sim.World, b.scaled(tuningWorlds)+b.scaled(scoringWorlds))
+	for i := range worlds {
+		worlds[i] = workload.World(b.seed*1000 + uint64(i))
+	}
+	return worlds[:b.scaled(tuningWorlds)], worlds[b.scaled(tuningWorlds):]
+}
+
 const (
-	tuningSeeds  = 8
-	scoringSeeds = 50
+	tuningWorlds  = 8
+	scoringWorlds = 50
 )
 
 type contender func() sim.Scheduler
 
 func scheduler(b *bench) {
-	say("%d workers for an hour of virtual time; a wake takes 30 to 90 s. Means of %d paired seeds. A tuned scheduler has, of its grid of settings, "+
-		"the one that wasted least on %d other seeds while arriving no later than FIFO, or else the one that arrived soonest.",
-		sim.Workers, scoringSeeds, tuningSeeds)
+	say("%d workers for an hour of virtual time; a wake takes 30 to 90 s. Means of %d paired worlds. A tuned scheduler has, of its grid of settings, "+
+		"the one that wasted least on %d others while arriving no later than FIFO, or else the one that arrived soonest.",
+		sim.Workers, b.scaled(scoringWorlds), b.scaled(tuningWorlds))
 	for _, workload := range sim.Workloads {
-		worlds := make([]sim.World, tuningSeeds+scoringSeeds)
-		for i := range worlds {
-			worlds[i] = workload.World(b.seed*1000 + uint64(i))
-		}
-		tuning, scoring, signal := worlds[:tuningSeeds], worlds[tuningSeeds:], worlds[0].Signal
+		tuning, scoring := b.worlds(workload)
+		signal := scoring[0].Signal
 		fifo := func() sim.Scheduler { return &sim.FIFO{} }
 		base := mean(scoring, fifo)
 		line := func(name string, c contender, judged bool) {
@@ -36,7 +41,7 @@ func scheduler(b *bench) {
 				later := s.Arrival.Round(time.Second) - base.Arrival.Round(time.Second)
 				verdict = target{"half of FIFO's waste, no later:", max(s.Wasted-base.Wasted/2, later.Seconds())}
 			}
-			row(name, fmt.Sprintf("%.1f", s.Wasted), fmt.Sprintf("%.0f s", s.Arrival.Seconds()), verdict)
+			row(name, average(s.Wasted), seconds(s.Arrival.Seconds()), verdict)
 		}
 		say("**%s**: %s.", workload.Name, workload.About)
 		table("Scheduler", "Wasted wakes", "Time to the real fault", "Target")
@@ -51,10 +56,7 @@ func scheduler(b *bench) {
 
 // loneFaults shows what a default would cost that met the target among flaky failures.
 func loneFaults(b *bench) {
-	worlds := make([]sim.World, scoringSeeds)
-	for i := range worlds {
-		worlds[i] = sim.Lone.World(b.seed*1000 + uint64(tuningSeeds+i))
-	}
+	_, worlds := b.worlds(sim.Lone)
 	say("No default can halve the waste among flaky failures. Those keep every worker busy, so halving it means leaving workers idle while "+
 		"failures are reported. But a flaky failure and a real one that is reported once look alike, so such a rule passes over both. "+
 		"Under `--until` the check tells them apart. **%s**: %s.", sim.Lone.Name, sim.Lone.About)
@@ -65,7 +67,7 @@ func loneFaults(b *bench) {
 			p.Threshold = threshold
 			return p
 		})
-		row(fmt.Sprintf("Castellan, threshold %v", threshold), fmt.Sprintf("%.0f%%", 100*s.Mended))
+		row(fmt.Sprintf("Castellan, threshold %v", threshold), share(s.Mended))
 	}
 }
 

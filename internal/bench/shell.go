@@ -37,10 +37,10 @@ func shell(b *bench) {
 	for i := range files {
 		writeFile(filepath.Join(w.repo, fmt.Sprintf("tree/%d/%d.go", i/50, i)), "package tree\n")
 	}
-	w.exec("", "git", "add", ".")
-	w.exec("", "git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0", "commit", "-qm", "tree")
+	w.git("add", ".")
+	w.git("-c", "gc.auto=0", "commit", "-qm", "tree")
 	time.Sleep(time.Second) // git reads every file that is no older than its index
-	w.exec("", "git", "update-index", "--refresh", "-q")
+	w.git("update-index", "--refresh", "-q")
 	after := func(command string) lap {
 		return func() time.Duration {
 			beforeCommand("", command, "").fire(w, "worker")

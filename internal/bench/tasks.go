@@ -24,8 +24,6 @@ func (w *workspace) importTasks(n int) time.Duration {
 // landSome has a run land a few of the tasks with a worker and a check that take no time, and returns its time for each.
 func (w *workspace) landSome() time.Duration {
 	const tasks = 10
-	w.git("config", "user.name", "bench")
-	w.git("config", "user.email", "bench@example.com")
 	run := w.command(w.castellan, "run", "--tasks", "--check", "true", "--max-wakes", fmt.Sprint(tasks), "--", "sh", "-c", "echo 1 >$CASTELLAN_TASK.txt")
 	began := time.Now()
 	out, _ := run.CombinedOutput() // it spends its budget, and so exits 1
@@ -40,15 +38,17 @@ func backlog(b *bench) {
 	var cycles []lap
 	var takes, imports, landings []time.Duration
 	var reply int
-	sizes := []int{b.scaled(1000), b.scaled(10_000), b.scaled(100_000)}
+	least := max(b.scaled(1000), 40) // enough to outlast the laps below
+	sizes := []int{least, 10 * least, 100 * least}
 	for _, n := range sizes {
 		w := b.newWorkspace(size{})
 		took, c := w.importTasks(n), w.serve()
 		imports, reply = append(imports, took), max(reply, len(c.text(own("task_search", `{}`))))
-		if landings = append(landings, w.landSome()); n == sizes[1] {
+		landings = append(landings, w.landSome())
+		if n == sizes[1] {
 			takes = b.race(time.Second, func() time.Duration {
 				out, took := w.exec("", w.castellan, "call", "claim_zone", "hottest=task", "--agent", "a")
-				if !strings.Contains(string(out), `"granted":true`) {
+				if !strings.Contains(string(out), granted) {
 					fail("no task was granted: %s", out)
 				}
 				w.exec("", w.castellan, "call", "release_zone", "--agent", "a")
@@ -56,7 +56,7 @@ func backlog(b *bench) {
 			}, w.startLap(b.mcpgo))
 		}
 		cycles = append(cycles, func() time.Duration {
-			return c.time(own("claim_zone", `{"hottest":"task"}`)) + c.time(own("release_zone", `{}`))
+			return c.timeExpecting(own("claim_zone", `{"hottest":"task"}`), granted) + c.timeExpecting(own("release_zone", `{}`), `"done"`)
 		})
 	}
 	besidePeer("mcp-go's start")

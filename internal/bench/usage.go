@@ -25,6 +25,9 @@ func (p *process) cpu() (total time.Duration) {
 	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Pid))) {
 		total += time.Duration(must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(path))))[0])))
 	}
+	if total == 0 { // which would pass for an idle process
+		fail("the kernel gives no CPU time for process %d", p.Pid)
+	}
 	return total
 }
 

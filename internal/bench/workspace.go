@@ -31,7 +31,7 @@ type workspace struct {
 	aide       *client // makes the calls that prepare a timed one
 }
 
-// Only the wake section deposits ring. Fix gives a run, and a mutation's preview, a busy signal to weigh, but never wakes.
+// Only the wake section deposits the signal "ring". The worker "fix" gives a run, and a mutation's preview, a busy signal to weigh, but never wakes.
 const settings = `signals.chore.half_life = "never"
 
 [[worker]]
@@ -77,24 +77,20 @@ func (b *bench) newWorkspace(s size, env ...string) *workspace {
 
 // commit makes the repository. Its commonest zones are real files, and each worktree has changed some.
 func (w *workspace) commit() {
-	const files = 100
-	git := func(args ...string) {
-		w.exec("", "git", append([]string{"-c", "user.name=bench", "-c", "user.email=bench@example.com"}, args...)...)
-	}
-	change := func(tree string) { writeFile(filepath.Join(tree, w.zones[w.IntN(files)]), w.words(50)) }
+	change := func(tree string) { writeFile(filepath.Join(tree, w.realFile()), w.words(50)) }
 	check(os.MkdirAll(w.home, 0o755))
 	writeFile(filepath.Join(w.repo, "castellan.toml"), settings)
-	for _, zone := range w.zones[:files] {
+	for _, zone := range w.zones[:realFiles] {
 		writeFile(filepath.Join(w.repo, zone), w.words(50))
 	}
-	git("init", "-q", "-b", "main")
-	git("add", ".")
-	git("commit", "-qm", w.repo) // a first commit like no other, since that names the workspace in a shared database
+	w.git("init", "-q", "-b", "main")
+	w.git("add", ".")
+	w.git("commit", "-qm", w.repo) // a first commit like no other, since that names the workspace in a shared database
 	for i := 1; i < w.size.worktrees; i++ {
 		tree := fmt.Sprint(w.repo, i)
-		git("worktree", "add", "-q", tree)
+		w.git("worktree", "add", "-q", tree)
 		change(tree)
-		git("-C", tree, "commit", "-qam", "work")
+		w.git("-C", tree, "commit", "-qam", "work")
 		change(tree)
 	}
 	change(w.repo)
