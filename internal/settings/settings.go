@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -159,7 +161,11 @@ func parse(data []byte, scope Scoper) (_ *Settings, line int, _ error) {
 		return nil, keys.line(strings.Split(key, ".")...), err
 	}
 	s.Topology.HalfLives = map[string]field.HalfLife{}
-	for name, signal := range s.Signals {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(s.Signals))) { // lower case first, so that another spelling is blamed
+		signal := s.Signals[name]
+		if _, twice := s.Topology.HalfLives[field.Signal(name)]; twice {
+			return nil, keys.line("signals", name, "half_life"), fmt.Errorf("signals.%s: %s already has a half-life", name, field.Signal(name))
+		}
 		if signal.Fades.HalfLife == 0 {
 			return nil, keys.line("signals", name, "half_life"), fmt.Errorf(`signals.%s: expected half_life, such as "5m", or "never"`, name)
 		}
