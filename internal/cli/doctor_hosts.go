@@ -32,9 +32,9 @@ func examineHosts(ctx context.Context, s session) (stages []stage) {
 	return stages
 }
 
-// unwiredWorktrees names each worktree that lacks a host that another has wired.
+// unwiredWorktrees names each worktree that lacks a host that another has wired. Slots need none: a run wires its own agents.
 func unwiredWorktrees(ws *workspace.Workspace) (unwired []string) {
-	tops := ws.Worktrees()
+	tops := slices.DeleteFunc(slices.Clone(ws.Worktrees()), workspace.IsSlot)
 	used := slices.DeleteFunc(host.All(), func(h host.Host) bool {
 		return !slices.ContainsFunc(tops, func(top string) bool { return wiring.Wired(h, top) })
 	})
