@@ -59,6 +59,22 @@ func (g Repo) Feed(ctx context.Context, input string, args ...string) (string, e
 	if g.shielded {
 		ctx = context.WithoutCancel(ctx)
 	}
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		out, err := g.runOnce(ctx, input, args)
+		if pause > time.Second/2 || !metHalfMadeWorktree(err) {
+			return out, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// metHalfMadeWorktree reports whether git gave up while it listed the worktrees, which it does before it changes anything.
+// For a moment, one that another process is adding has an empty commondir file.
+func metHalfMadeWorktree(err error) bool {
+	return Exited(err, 128) && strings.Contains(err.Error(), "fatal: failed to read ") && strings.Contains(err.Error(), "/commondir: ")
+}
+
+func (g Repo) runOnce(ctx context.Context, input string, args []string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", g.Dir}, g.options, args)...)
 	// Inside one of git's hooks, these would point every worktree's query at the hook's own.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {

@@ -139,6 +139,9 @@ func (s *Slot) restore(ctx context.Context, kept, tip string) (conflicts []strin
 // recover saves the work of a run that was killed while a worker had the slot.
 func (s *Slot) recover(ctx context.Context) error {
 	if s.state.Unsaved == nil {
+		if !s.state.Made { // a worktree that a kill left half made can keep git from listing any
+			return s.remove()
+		}
 		return nil
 	}
 	if _, err := os.Stat(s.Dir); errors.Is(err, fs.ErrNotExist) {

@@ -206,3 +206,14 @@ func TestSlotsOfARepositoryThatHasGone(t *testing.T) {
 	p.pool.Recovered = func(_, folder string) { p.want("the work set aside", read(gittest.Folder(t, folder), "half"), "1") }
 	p.want("a new task", p.change("v", "b=1").Files, "[b]")
 }
+
+func TestASlotThatAKillLeftHalfMadeIsRemoved(t *testing.T) {
+	p := newProject(t, "a=0")
+	s, err := p.pool.Take(ForWork, 0)
+	p.must(err)
+	p.Git("worktree", "add", "--detach", s.Dir)
+	p.must(os.Truncate(filepath.Join(workspace.GitDirOf(s.Dir), "commondir"), 0))
+	s.Release()
+	p.must(p.pool.Recover(t.Context()))
+	p.want("worktrees", strings.Count(p.Git("worktree", "list"), "\n"), "0")
+}

@@ -161,7 +161,7 @@ func parse(data []byte, scope Scoper) (_ *Settings, line int, _ error) {
 		return nil, keys.line(strings.Split(key, ".")...), err
 	}
 	s.Topology.HalfLives = map[string]field.HalfLife{}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(s.Signals))) { // lower case first, so that another spelling is blamed
+	for _, name := range slices.Sorted(maps.Keys(s.Signals)) {
 		signal := s.Signals[name]
 		if _, twice := s.Topology.HalfLives[field.Signal(name)]; twice {
 			return nil, keys.line("signals", name, "half_life"), fmt.Errorf("signals.%s: %s already has a half-life", name, field.Signal(name))

@@ -63,7 +63,7 @@ func TestEveryFaultInTheFileNamesItsLine(t *testing.T) {
 		{2, `halflife = "5m"`, "unknown key"},
 		{3, `claims = 1`, "unknown key"},
 		{3, `[signals.other]`, "half_life"},
-		{3, `[signals.Editing]`, "editing already has"},
+		{2, "half_life = '5m'\n[signals.Editing]\nhalf_life = '1m'", "editing already has"},
 		{5, `name = "fix`, ""},
 		{6, `command = "./fix.sh"`, "a list"},
 		{8, `threshold = 0`, "above 0"},
