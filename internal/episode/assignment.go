@@ -40,7 +40,8 @@ type assignment struct {
 	failures int
 	change   land.Change
 	progress land.Progress
-	toReview bool // its next wake is a reviewer's
+	toReview bool      // its next wake is a reviewer's
+	landsBy  time.Time // see expectLanding
 
 	conflicts int      // how often it has come back for one
 	resolving []string // the files of the conflict that it was last woken for, until it comes back again

@@ -58,6 +58,11 @@ func (e *Engine) lookAtTasks(tx *board.Tx, topology field.Topology) backlog {
 		}
 	}
 	room, busy := e.room(topology), maps.Clone(e.situation.Running)
+	landing, left := e.aboutToLand()
+	if len(landing) > 0 {
+		b.Next = tx.Now.Add(left)
+	}
+	ahead := tasks.Ahead(tx, landing)
 	for seen, limit := 0, 2*max(room, 0)+8; ; limit *= 4 {
 		ready := tasks.List(tx, []string{tasks.Ready}, limit)
 		for _, t := range ready[seen:] {
@@ -69,7 +74,7 @@ func (e *Engine) lookAtTasks(tx *board.Tx, topology field.Topology) backlog {
 				if b.Waiting[label(t)] = obstacle; !until.IsZero() && (b.Next.IsZero() || until.Before(b.Next)) {
 					b.Next = until
 				}
-			} else if len(b.Start) >= room {
+			} else if len(b.Start)+ahead(t.ID) >= room {
 				b.Due = true
 				return b
 			} else if busy[w.Node.Name] < w.Node.Parallel {

@@ -1,6 +1,7 @@
 package episode
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -45,9 +46,32 @@ func (e *Engine) submit(a *assignment) {
 	l.tokens.Store(a.key, a.Token)
 	e.reportProgress(a, tasks.Progress{Stage: new(stageCheck)})
 	l.queue.Submit(a.change)
+	e.expectLanding(a)
 	if l.queue.Check != nil {
 		e.note("task", "%s is in the queue for the check", a)
 	}
+}
+
+// expectLanding lets free workers wait for a queued task to land, for a tenth of the time that its wake took. Otherwise
+// they would take lesser work just before a longer chain is freed. Nobody waits for a check that takes longer than that.
+func (e *Engine) expectLanding(a *assignment) {
+	if a.task == nil || a.last == nil {
+		return
+	}
+	w, checks := e.record.Wakes[a.last.wake.N-1], e.record.Checks
+	if patience := w.Ended.Sub(w.Started) / 10; len(checks) == 0 || checks[len(checks)-1].Millis < patience.Milliseconds() {
+		a.landsBy = time.Now().Add(patience)
+	}
+}
+
+// aboutToLand returns the tasks that free workers may wait for, and how long that holds for all of them.
+func (e *Engine) aboutToLand() (ids []string, left time.Duration) {
+	for id, a := range e.assignments {
+		if until := time.Until(a.landsBy); until > 0 {
+			ids, left = append(ids, id), min(cmp.Or(left, until), until)
+		}
+	}
+	return ids, left
 }
 
 // confirm records, before the branch moves, which commit each task is about to land as.
@@ -92,6 +116,7 @@ type Landed struct {
 func (e *Engine) leftQueue(r land.Result) {
 	a := e.assignments[r.Task]
 	e.slots.tokens.Delete(r.Task)
+	a.landsBy = time.Time{}
 	switch {
 	case r.Landed:
 		if a.change.Landing = r.Landing; e.slots.pool.Private {

@@ -2,6 +2,7 @@ package tasks_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -97,6 +98,24 @@ func TestAnImportedChainGoesFirst(t *testing.T) {
 			t.Fatalf("got %+v, want %s", got, want)
 		}
 	}
+}
+
+func TestAheadCountsWhatAnEndWouldPutFirst(t *testing.T) {
+	r := newRig(boardtest.New(t, ""))
+	task := func(id string, after ...string) tasks.WriteParams {
+		return tasks.WriteParams{ID: id, Title: id, After: after}
+	}
+	r.write(task("a"), task("b"), task("lone"), task("long"), task("long2", "long"),
+		task("next", "a"), task("last", "next"), task("leaf", "a"), task("joint", "a", "b"), task("end", "joint"))
+	r.take("a")
+	r.take("b")
+	r.do(func(tx *board.Tx) error {
+		got := []int{tasks.Ahead(tx, nil)("lone"), tasks.Ahead(tx, []string{"a"})("lone"), tasks.Ahead(tx, []string{"a", "b"})("lone"), tasks.Ahead(tx, []string{"a", "b"})("long")}
+		if want := []int{0, 1, 2, 0}; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+		return nil
+	})
 }
 
 func TestAnImportDropsNoMail(t *testing.T) {
