@@ -221,13 +221,18 @@ func editConflicts(tx *board.Tx, selves []string, scopes []field.Scope) (found [
 		}
 		for _, cell := range cells {
 			for _, s := range cell.Shares {
-				if age := tx.Now.Sub(s.At); age <= recently && !cell.Faded(tx.Now) && !slices.Contains(selves, s.Agent) {
+				if age := tx.Now.Sub(s.At); age <= recently && !cell.Faded(tx.Now) && !slices.Contains(selves, s.Agent) && !leftSlot(tx, s) {
 					found = append(found, Conflict{Kind: RecentEdit, Agent: s.Agent, Worktree: worktree(tx, s.Checkout), Age: int(age.Seconds())}.about(scope, field.Scope{Base: cell.Zone}))
 				}
 			}
 		}
 	}
 	return found
+}
+
+// leftSlot reports whether an edit was made in a slot, by a worker whose change has since landed or been set aside.
+func leftSlot(tx *board.Tx, edit field.Share) bool {
+	return workspace.IsSlot(tx.Local(edit.Checkout)) && len(claims.Of(tx, edit.Agent)) == 0
 }
 
 func gitConflicts(work []Work, scopes []field.Scope, diverged bool) (found []Conflict) {

@@ -235,7 +235,7 @@ func (e *Engine) endAssignment(a *assignment, outcome, note string) {
 	if outcome != string(field.Done) && outcome != stopped {
 		e.rejudge(a, outcome, note)
 	}
-	end := release{Token: a.Token, Agent: a.agent, Node: a.node.Name, Zone: a.zone, Note: note, InSlot: e.slots != nil}
+	end := release{Token: a.Token, Agent: a.agent, Node: a.node.Name, Zone: a.zone, Note: note}
 	if a.task != nil {
 		end.Task = a.key
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -75,7 +74,6 @@ type release struct {
 	Note    string
 	After   []string // with blocked
 	Follow  []string // the signals of the edges that it takes
-	InSlot  bool
 }
 
 // unclaim releases a wake's claim, leaves what its outcome calls for, and returns the store's
@@ -98,22 +96,9 @@ func (e *Engine) unclaim(ctx context.Context, end release) (time.Time, error) {
 				claims.Drop(tx, c.Token)
 			}
 		}
-		if end.InSlot {
-			forgetEdits(tx, end.Agent, end.Token)
-		}
 		presence.Leave(tx)
 		return tx.Now, nil
 	})
-}
-
-// forgetEdits takes back the marks of what an agent edited in a slot, which has gone to other work. They all follow its claim's token.
-func forgetEdits(tx *board.Tx, agent string, token int64) {
-	cells, _ := signals.Read(tx, signals.Filter{Signal: field.Editing, Since: token}, signals.All)
-	for _, cell := range cells {
-		if slices.ContainsFunc(cell.Shares, func(share field.Share) bool { return share.Agent == agent }) {
-			signals.Drain(tx, cell.Key(), agent, 0, field.Level{})
-		}
-	}
 }
 
 func (end release) finishTask(tx *board.Tx) error {
