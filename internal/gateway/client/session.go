@@ -76,6 +76,7 @@ type Session struct {
 	child   *child // nil over HTTP
 	done    chan struct{}
 
+	probe         probeWatch
 	replies       replies
 	lastStatus    atomic.Int32 // of a POST
 	knowsMirrored atomic.Bool  // see learnMirrored
@@ -91,14 +92,21 @@ type Session struct {
 }
 
 // Dial starts or reaches the server and agrees on a revision. ctx limits only that.
-func Dial(ctx context.Context, o Options) (*Session, error) {
+func Dial(ctx context.Context, o Options) (*Session, error) { return dial(ctx, o, probePatience) }
+
+func dial(ctx context.Context, o Options, patience time.Duration) (*Session, error) {
 	s := &Session{options: o, done: make(chan struct{}), calls: map[int]*call{}, received: map[jsonrpc.ID]received{}}
 	s.rootsGiven, s.gaveRoots = context.WithCancel(context.Background())
 	transport, err := s.transport()
 	if err != nil {
 		return nil, err
 	}
-	probeTimedOut, err := s.connect(ctx, transport, probePatience)
+	probeTimedOut, err := s.connect(ctx, transport, patience)
+	if err == nil && probeTimedOut && s.probe.acceptedLast() { // it is modern, and a fresh start is the only way to agree on that
+		s.child.stop(0)
+		_ = s.sdk.Close() // the child has gone
+		return dial(ctx, o, 0)
+	}
 	if err != nil && probeTimedOut && ctx.Err() == nil && !s.child.gone() {
 		// A modern server was slow to start, and then refused initialize.
 		_, err = s.connect(ctx, transport, 0)
@@ -187,7 +195,7 @@ func (s *Session) connect(ctx context.Context, transport mcp.Transport, patience
 	var probeErr error
 	c.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			if method != "server/discover" {
+			if method != probeMethod {
 				return next(ctx, method, req)
 			}
 			if patience > 0 && s.child != nil {

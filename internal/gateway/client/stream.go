@@ -33,6 +33,9 @@ type tappedConn struct {
 func (c tappedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	ex := exchangeOf(ctx)
 	req, _ := msg.(*jsonrpc.Request)
+	if req != nil && req.Method == probeMethod {
+		c.session.probe.sent(req.ID)
+	}
 	switch {
 	case ex == nil || req == nil:
 		return c.Connection.Write(ctx, msg)
@@ -57,6 +60,7 @@ func (c tappedConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 				continue
 			}
 		case *jsonrpc.Response:
+			c.session.probe.answered(msg)
 			if c.session.replies.deliver(msg) && msg.Error == nil {
 				return &jsonrpc.Response{ID: msg.ID, Result: stdjson.RawMessage("{}")}, nil // the SDK need not decode what nobody reads
 			}
